@@ -1,0 +1,1 @@
+"""What Pi loads, shipped inside the wheel."""

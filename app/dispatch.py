@@ -1,0 +1,32 @@
+"""Running an operation by name, on arguments that have not been checked yet."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..core.api.base import Reply
+from ..core.errors import BadInputError, NotFoundError
+from ..memory.call import Call
+from .operation import Operation
+from .table import operations
+
+
+def find_operation(name: str) -> Operation:
+    if name not in operations():
+        nearest = difflib.get_close_matches(name, [op.name for op in operations().values() if op.cli], n=1, cutoff=0)
+        raise NotFoundError(f"There is no command `{name}`. Did you mean `{nearest[0]}`?")
+    return operations()[name]
+
+
+def dispatch(call: Call, name: str, arguments: Mapping[str, Any]) -> Reply:
+    operation = find_operation(name)
+    try:
+        request = operation.request.model_validate(arguments)
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, problem['loc'])) or 'request'}: {problem['msg']}" for problem in error.errors()
+        )
+        raise BadInputError(f"Cannot run {name}: {problems}. Correct that and try again.") from None
+    return operation.run(call, request)

@@ -1,0 +1,23 @@
+"""The parts that a daemon opens when it starts, because they work in the background or report in status."""
+
+import importlib
+import logging
+
+from ..memory.store import Store
+
+log = logging.getLogger(__name__)
+
+# In order of need: a first prompt waits for recall.
+SERVICES: tuple[str, ...] = (
+)
+
+
+def start_services(store: Store) -> None:
+    """One that cannot start shows in status, and the others still run."""
+    for service in SERVICES:
+        module, _, name = service.partition(":")
+        try:
+            store.part(getattr(importlib.import_module(f"..{module}", __package__), name))
+        except Exception as error:
+            log.exception("%s did not start", name)
+            store.report(name, str(error))

@@ -1,0 +1,1 @@
+"""The worker that distils facts from episodes."""

@@ -1,0 +1,1 @@
+"""The request and reply of every operation, by area."""

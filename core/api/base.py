@@ -1,0 +1,55 @@
+"""What every operation shares: its caller, and the bases of requests and replies."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Surface = Literal["cli", "slash", "hook", "tool", "mcp", "dashboard"]
+
+
+class Request(BaseModel):
+    """A field's docstring is its help text in the CLI, in tool schemas and in the reference."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Data(BaseModel):
+    """A part of a request or reply."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Reply(Data):
+    def render(self) -> str:
+        """The reply for a person or a model to read. The daemon makes it safe for a terminal."""
+        return ""
+
+
+class Done(Reply):
+    message: str = ""
+
+    def render(self) -> str:
+        return self.message
+
+
+class Caller(Data):
+    """The client's surroundings. They travel with each request, since the daemon shares none of them."""
+
+    cwd: str
+    surface: Surface = "cli"
+    timezone: str = "UTC"
+    """An IANA name, or an offset such as +05:30."""
+    now: str | None = None
+    """`PI_LORE_NOW`, when the client fixes the clock."""
+    agent_dir: str = ""
+    session_dir: str | None = None
+    """The folder of Pi's session files, when it is not the default."""
+    bridge_id: str | None = None
+    session_id: str | None = None
+    env: dict[str, str] = Field(default={}, repr=False)
+    """Sent only for operations that need the caller's credentials, and never stored."""
+
+    @property
+    def is_agent(self) -> bool:
+        """Whether a model made this call, and not the user."""
+        return self.surface in ("tool", "mcp")

@@ -1,0 +1,169 @@
+"""What passes between the bridge in Pi and the daemon. Entries are Pi's session entries, as Pi holds them."""
+
+from typing import Any, Literal
+
+from .base import Data, Reply, Request
+
+Entry = dict[str, Any]
+
+# The `customType` of what pi-lore adds to a session.
+BLOCK_MESSAGE = "lore-context"
+"""A hidden message with a memory block. Its `details` are `BlockDetails`."""
+INPUT_ENTRY = "lore-input"
+"""Precedes a user message that was not simply typed by the user: `{"typed": str, "origin": Episode.origin}`."""
+SWITCH_ENTRY = "lore-switch"
+"""`{"on": bool}`, from /memory-off and /memory-on. It holds for the entries after it in the file."""
+
+
+class HookRequest(Request):
+    """Unknown fields are ignored, because the bridge may be newer than the daemon."""
+
+    model_config = Request.model_config | {"extra": "ignore"}
+
+
+class PiModel(Data):
+    provider: str
+    id: str
+    base_url: str = ""
+    api: str = ""
+    context_window: int = 0
+
+
+class Listen(HookRequest):
+    """Held open while a session lives. The daemon streams events: see `core.bridges.Bridge.send`."""
+
+    model: PiModel | None = None
+    models: list[PiModel] = []
+    """Every model that Pi has a login for."""
+    lends_only: bool = False
+    """A headless Pi that `consolidate` started."""
+
+
+class ModelChanged(HookRequest):
+    model: PiModel | None = None
+    models: list[PiModel] = []
+
+
+class ModelJob(Data):
+    """One call for the bridge to make with Pi's login."""
+
+    id: str
+    provider: str
+    model: str
+    system: str
+    prompt: str
+    max_tokens: int
+    timeout_seconds: float
+
+
+class ModelUsage(Data):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+
+
+class ModelResult(HookRequest):
+    id: str
+    text: str = ""
+    stop_reason: str = "stop"
+    error: str | None = None
+    status: int | None = None
+    retry_after: str | None = None
+    usage: ModelUsage = ModelUsage()
+
+
+class SessionStart(HookRequest):
+    session_file: str | None = None
+    """None with --no-session."""
+    reason: str = "startup"
+
+
+class SessionStarted(Reply):
+    excluded: bool = False
+    deadline_ms: int = 500
+
+
+class BlockDetails(Data):
+    """Kept with a block in the session and never sent to the model."""
+
+    ids: list[str] = []
+    retracted: list[str] = []
+    tokens: int = 0
+
+
+class SeenPrompt(Data):
+    timestamp: int
+    """The user message's own, in milliseconds."""
+    text: str = ""
+    """Only the latest few prompts need their text."""
+
+
+class TurnStart(HookRequest):
+    prompt: str
+    """What the user typed."""
+    visible: list[SeenPrompt] = []
+    """User messages that the model can still see on this branch, oldest first."""
+    blocks: list[BlockDetails] = []
+    """The blocks that it can still see."""
+    context_tokens: int | None = None
+    context_window: int | None = None
+    saves: bool = True
+    """False with --no-session."""
+
+
+class Injection(Reply):
+    block: str = ""
+    details: BlockDetails = BlockDetails()
+
+    def render(self) -> str:
+        return self.block or "Nothing would be injected."
+
+
+class SessionEvent(HookRequest):
+    """Turn end, compaction, a move in the tree, or shutdown."""
+
+    session_file: str | None = None
+    entries: list[Entry] = []
+    """At turn end, that turn's entries. Otherwise empty: the daemon reads the session file."""
+    aborted: bool = False
+    reason: str = ""
+
+
+class BeforeCompact(SessionEvent):
+    messages: list[Entry] = []
+    """What Pi is about to summarise, without memory blocks."""
+    previous_summary: str | None = None
+    instructions: str | None = None
+
+
+class Compaction(Reply):
+    summary: str | None = None
+    """When set, Pi uses it and calls no model."""
+
+
+class Slash(HookRequest):
+    command: str
+    """Without the slash and the `memory-` prefix."""
+    arguments: str = ""
+    yes: bool = False
+
+
+class SlashReply(Reply):
+    text: str
+
+    def render(self) -> str:
+        return self.text
+
+
+class Completion(Data):
+    value: str
+    """The whole argument text after completing."""
+    label: str
+    description: str = ""
+
+
+class Completions(Reply):
+    items: list[Completion] = []
+
+
+NoticeLevel = Literal["info", "warning", "error"]

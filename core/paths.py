@@ -1,0 +1,94 @@
+"""Where things live: Pi's agent folder, the config file, the store and the per-user cache."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from .config_file import read_config
+from .errors import SettingsError
+
+
+def agent_folder(env: Mapping[str, str] = os.environ) -> Path:
+    return Path(env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()
+
+
+def config_path(env: Mapping[str, str] = os.environ) -> Path:
+    return agent_folder(env) / "lore.toml"
+
+
+def cache_folder() -> Path:
+    """For what belongs to the user and to no store, such as models."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("PI_LORE_CACHE") or user_cache_path("pi-lore", appauthor=False)).expanduser().absolute()
+
+
+def project_root(folder: Path) -> Path:
+    """The top of the git work tree that holds `folder`, or else `folder` itself.
+
+    A repository in the home folder is dotfiles, and does not claim the projects below it.
+    """
+    for candidate in (folder, *folder.parents):
+        if os.path.exists(candidate / ".git"):  # noqa: PTH110 (Path.exists raises on an unreadable folder)
+            return folder if candidate == Path.home() else candidate
+    return folder
+
+
+@dataclass(frozen=True)
+class StorePaths:
+    home: Path
+    config: Path
+
+    @property
+    def journal(self) -> Path:
+        return self.home / "journal.db"
+
+    @property
+    def episodes(self) -> Path:
+        return self.home / "episodes"
+
+    @property
+    def graph(self) -> Path:
+        """A folder that holds Kùzu's database file and its log."""
+        return self.home / "graph"
+
+    @property
+    def notes(self) -> Path:
+        return self.home / "notes"
+
+    @property
+    def cache(self) -> Path:
+        """Disposable indexes: deleting this folder loses nothing."""
+        return self.home / "cache"
+
+    @property
+    def backups(self) -> Path:
+        return self.home / "backups"
+
+    @property
+    def damaged(self) -> Path:
+        """Where a repair puts the files that it replaced."""
+        return self.home / "damaged"
+
+    @property
+    def log(self) -> Path:
+        return self.home / "logs" / "daemon.log"
+
+    @property
+    def run(self) -> Path:
+        """The daemon's lock, address and socket."""
+        return self.home / "run"
+
+    @property
+    def schema_version(self) -> Path:
+        return self.home / "schema-version.json"
+
+
+def find_store(folder: Path, env: Mapping[str, str] = os.environ) -> StorePaths:
+    """The store for a client that works in `folder`. A relative location is taken from the project's root."""
+    config = config_path(env)
+    chosen = env.get("PI_LORE_HOME") or read_config(config).get("home") or str(agent_folder(env) / "lore")
+    if not isinstance(chosen, str):
+        raise SettingsError(f'`home` in {config} must be a path in quotes, such as home = ".pi/memory".')
+    return StorePaths((project_root(folder) / Path(chosen).expanduser()).resolve(), config)

@@ -1,0 +1,38 @@
+"""What all kinds of memory share."""
+
+import hashlib
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+MemoryKind = Literal["episode", "fact", "note"]
+GLOBAL = "global"
+SHORT_ID_LENGTH = 8
+
+
+class Record(BaseModel):
+    """Immutable, because caches share them; change one with `model_copy(update=...)`."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class BaseMemory(Record):
+    id: str
+    owner: str
+    """Whose it is: a project's id, `GLOBAL`, or for a note `scope_owner(scope)`."""
+    at: float
+    """When it was said or written, never when it was processed."""
+
+    @property
+    def short_id(self) -> str:
+        return self.id[:SHORT_ID_LENGTH]
+
+
+def scope_owner(scope: str) -> str:
+    """The owner of the notes in a scope, where the empty scope is the root."""
+    return f"scope:{scope}" if scope else GLOBAL
+
+
+def hash_id(*parts: str) -> str:
+    """An id that is the same wherever these parts are seen again."""
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:32]

@@ -1,0 +1,50 @@
+"""An episode: one turn of a session, a compaction summary, or a session's closing handoff."""
+
+from typing import Literal
+
+from .base import BaseMemory, Record
+
+Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
+
+
+class ToolUse(Record):
+    name: str
+    target: str = ""
+    """The path, command or query."""
+    ok: bool = True
+    output: str = ""
+    """A short excerpt of the result."""
+
+
+class Episode(BaseMemory):
+    kind: Literal["episode"] = "episode"
+    form: Literal["turn", "summary", "handoff"] = "turn"
+    prompt: str = ""
+    """What was typed, with steering and follow-up messages. It is the user's own only if `origin` is "user"."""
+    attached: str = ""
+    """What came with the prompt and was not typed: files, expanded templates and skills, `!` output."""
+    reply: str = ""
+    """The assistant's text, or the text of a summary or handoff."""
+    tools: tuple[ToolUse, ...] = ()
+    files: tuple[str, ...] = ()
+    """Files touched, relative to the repository."""
+    outcome: Outcome = "finished"
+    origin: Literal["user", "extension", "subagent"] = "user"
+    session_id: str = ""
+    entry_id: str = ""
+    """The session entry of the first user message."""
+    previous_id: str | None = None
+    """The turn before this one on its branch."""
+    recalled: tuple[str, ...] = ()
+    """Ids of the memories that the model had been shown, so that an echo is not taken for evidence."""
+    source: str = "pi"
+    """The agent whose transcript this is."""
+    provider: str = ""
+    model: str = ""
+    worktree: str = ""
+    branch: str = ""
+    commit: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.prompt}\n\n{self.reply}".strip()

@@ -1,0 +1,24 @@
+"""A project, as seen from one of its folders."""
+
+from pathlib import Path
+
+from .base import GLOBAL, Record, scope_owner
+
+
+class Project(Record):
+    id: str
+    name: str
+    scope: str
+    """Where its notes go: the remote's owner/name, or else an assigned name."""
+    former_scopes: tuple[str, ...] = ()
+    """Scopes that it had before it gained or changed its remote. Their notes are still its own."""
+    root: Path
+    """The top of this work tree. Other worktrees and clones have their own."""
+    in_git: bool = False
+    branch: str = ""
+    commit: str = ""
+
+    def sees(self, owner: str) -> bool:
+        """Whether a memory with this owner belongs here: the project's own, its scope's, or a global one."""
+        scopes = tuple(f"{scope_owner(scope)}/" for scope in (self.scope, *self.former_scopes))
+        return owner in (self.id, GLOBAL) or f"{owner}/".startswith(scopes)

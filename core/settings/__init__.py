@@ -1,0 +1,1 @@
+"""Settings from the user's `lore.toml`, one module for each of its tables."""

@@ -1,0 +1,7 @@
+"""The `[code]` table."""
+
+from .section import Section
+
+
+class CodeSettings(Section):
+    """Code search."""

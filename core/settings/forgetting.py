@@ -1,0 +1,7 @@
+"""The `[forgetting]` table."""
+
+from .section import Section
+
+
+class ForgettingSettings(Section):
+    """How memories fade."""

@@ -1,0 +1,7 @@
+"""The `[notes]` table."""
+
+from .section import Section
+
+
+class NotesSettings(Section):
+    """The notes repository and its sync."""

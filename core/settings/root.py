@@ -1,0 +1,45 @@
+"""All the settings together."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from .capture import CaptureSettings
+from .code import CodeSettings
+from .compaction import CompactionSettings
+from .embedding import EmbeddingSettings
+from .forgetting import ForgettingSettings
+from .injection import InjectionSettings
+from .learning import LearningSettings
+from .notes import NotesSettings
+from .recall import RecallSettings
+from .section import Section
+from .tools import ToolSettings
+
+
+class Settings(Section):
+    """Settings that stand before any table."""
+
+    home: str | None = None
+    """The store's folder; by default `lore` in Pi's agent folder. A relative path starts at the project's root."""
+    exclude: list[str] = []
+    """Folders, or glob patterns for them, in which Pi neither stores nor recalls. Subfolders count."""
+    idle_minutes: float = Field(default=15, gt=0)
+    """The daemon exits after this long with no request and no Pi open."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """How much the daemon logs. No level logs prompts."""
+    capture: CaptureSettings = CaptureSettings()
+    injection: InjectionSettings = InjectionSettings()
+    recall: RecallSettings = RecallSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    learning: LearningSettings = LearningSettings()
+    forgetting: ForgettingSettings = ForgettingSettings()
+    notes: NotesSettings = NotesSettings()
+    code: CodeSettings = CodeSettings()
+    compaction: CompactionSettings = CompactionSettings()
+    tools: ToolSettings = ToolSettings()
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: object) -> object:
+        return level.lower() if isinstance(level, str) else level

@@ -1,0 +1,1 @@
+"""One handler for each event in the life of a Pi session."""

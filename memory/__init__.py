@@ -1,0 +1,1 @@
+"""The stores, embedding, recall, the context block, forgetting and transcripts."""

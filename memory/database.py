@@ -1,0 +1,124 @@
+"""The SQLite file under the journal: one writer at a time, and readers that never wait for it."""
+
+import json
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import StoreError
+
+_CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._write_lock = threading.RLock()
+        self._writing_thread: int | None = None
+        self._after_commit: list[Callable[[], None]] = []
+        self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
+        with self._explained():
+            self.writer = self._connect()
+            self.writer.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            self.writer.execute("PRAGMA journal_mode = WAL")
+            self.writer.execute("PRAGMA synchronous = FULL")
+            self.writer.execute("PRAGMA secure_delete = ON")
+            self.writer.execute("PRAGMA journal_size_limit = 8388608")
+
+    @contextmanager
+    def write(self) -> Generator[sqlite3.Connection]:
+        """A transaction that is on disk when the block ends. An inner one joins the outer."""
+        with self._write_lock:
+            if self._writing_thread is not None:
+                yield self.writer
+                return
+            self._writing_thread = threading.get_ident()
+            try:
+                with self._explained():
+                    self.writer.execute("BEGIN IMMEDIATE")
+                    yield self.writer
+                    self.writer.commit()
+                committed = self._after_commit
+            except BaseException:
+                self.writer.rollback()
+                raise
+            finally:
+                self._writing_thread, self._after_commit = None, []
+            for callback in committed:
+                callback()
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Inside `write`: call back once the transaction is on disk, before the next can start."""
+        self._after_commit.append(callback)
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """All rows of a query. Inside `write`, it sees that transaction's changes."""
+        if self._writing_thread == threading.get_ident():
+            return self.writer.execute(sql, parameters).fetchall()
+        with self._explained():
+            try:
+                reader = self._readers.get_nowait()
+            except queue.Empty:
+                reader = self._connect()
+            try:
+                return reader.execute(sql, parameters).fetchall()
+            finally:
+                self._readers.put(reader)
+
+    def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(sql, parameters)
+        return rows[0][0] if rows else None
+
+    def state(self, key: str, default: Any = None) -> Any:
+        stored = self.value("SELECT value FROM state WHERE key = ?", (key,))
+        return default if stored is None else json.loads(stored)
+
+    def set_state(self, key: str, value: object) -> None:
+        with self.write() as connection:
+            connection.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (key, json.dumps(value)))
+
+    def copy_to(self, target: Path) -> None:
+        """A consistent copy, made while others go on writing."""
+        with self._explained(), closing(self._connect()) as source:
+            source.execute("VACUUM INTO ?", (str(target),))
+
+    def scrub(self) -> None:
+        """Leave no deleted text in the file or its write-ahead log."""
+        with self._write_lock, self._explained():
+            self.writer.execute("VACUUM")
+            if self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StoreError(f"Another program is reading {self.path}. Close it and try again.")
+
+    def close(self) -> None:
+        with self._write_lock:
+            while not self._readers.empty():
+                self._readers.get().close()
+            self.writer.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=10)
+        connection.row_factory = sqlite3.Row
+        return connection
+
+    @contextmanager
+    def _explained(self) -> Generator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if primary_code in _CANNOT_WRITE:
+                raise StoreError(
+                    f"Cannot write to {self.path.parent} ({error}). Free some space or make it writable; "
+                    "missed turns are then caught up from Pi's session files."
+                ) from error
+            if primary_code in _DAMAGED:
+                raise StoreError(
+                    f"The journal {self.path} is damaged ({error}) and was left as it is. Run `pi-lore doctor`."
+                ) from error
+            raise

@@ -1,0 +1,133 @@
+"""An open store: its journal, its settings, and the parts that are built on them."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ..core.bridges import Bridges
+from ..core.errors import StoreError
+from ..core.files import private_folder
+from ..core.paths import StorePaths
+from ..core.settings.loader import SettingsFile
+from ..core.settings.root import Settings
+from ..core.worker import Worker
+from ..migrations import runner
+from .database import Database
+from .journal import Journal
+from .projects import Projects
+
+log = logging.getLogger(__name__)
+
+
+class Part:
+    """Something of which a store has one, such as an index or a worker. Get it with `store.part(TheClass)`."""
+
+    def __init__(self, store: "Store") -> None:
+        self.store = store
+
+    def status(self, project_id: str) -> dict[str, Any]:
+        """Fields for `status --json`."""
+        return {}
+
+    def status_lines(self, project_id: str) -> list[str]:
+        """The same, for a person."""
+        return []
+
+    def close(self) -> None:
+        """Called when the store closes, after its workers have stopped."""
+
+
+PartT = TypeVar("PartT", bound=Part)
+
+
+class Store:
+    def __init__(self, paths: StorePaths) -> None:
+        self.paths = paths
+        self.started_at = time.time()
+        self.bridges = Bridges()
+        self.problems: dict[str, str] = {}
+        """What is wrong now or was repaired, by its source, for status and doctor."""
+        self._settings = SettingsFile(paths.config)
+        self._parts: dict[type[Part], Part] = {}
+        self._part_locks: dict[type[Part], threading.Lock] = {}
+        self._workers: list[Worker] = []
+        self._migration_lock = threading.Lock()
+        self.database = _open_journal_file(paths)
+        self.migrate("journal", self.database.writer, is_new=False)
+        self.journal = Journal(self.database)
+        self.projects = Projects(self.database)
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings.current()
+
+    def part(self, kind: type[PartT]) -> PartT:
+        """This store's one `kind`, built on first use. A slow part holds up only those who need it."""
+        if kind not in self._parts:
+            with self._part_locks.setdefault(kind, threading.Lock()):
+                if kind not in self._parts:
+                    self._parts[kind] = kind(self)
+        return cast("PartT", self._parts[kind])
+
+    def open_parts(self) -> list[Part]:
+        return list(self._parts.values())
+
+    def worker(self, name: str, step: Callable[[], float | None]) -> Worker:
+        """A background worker whose failures show in status, and which stops with the store."""
+        worker = Worker(name, step, lambda message: self.report(name, message))
+        self._workers.append(worker)
+        return worker
+
+    @property
+    def is_busy(self) -> bool:
+        return any(worker.busy for worker in self._workers)
+
+    def report(self, source: str, problem: str | None) -> None:
+        """Record a problem for status to show, or with None, that it is over."""
+        if problem is None:
+            self.problems.pop(source, None)
+        else:
+            self.problems[source] = problem
+
+    def migrate(self, part: runner.Part, connection: Any, *, is_new: bool) -> None:
+        with self._migration_lock:
+            runner.migrate(
+                self.paths.schema_version, part, connection, is_new=is_new, back_up=lambda: self.back_up("migration")
+            )
+
+    def back_up(self, reason: str) -> Path:
+        """Copy the journal, from which LanceDB and Kùzu can be rebuilt, into a new folder under `backups`."""
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime()) + f"-{time.time_ns() % 10**9:09d}"
+        folder = private_folder(self.paths.backups / f"{stamp}-{reason}")
+        self.database.copy_to(folder / self.paths.journal.name)
+        (folder / self.paths.schema_version.name).write_bytes(self.paths.schema_version.read_bytes())
+        return folder
+
+    def set_aside(self, path: Path, why: str) -> None:
+        """Move a damaged file or folder out of the way before it is rebuilt, and say so."""
+        kept = private_folder(self.paths.damaged) / f"{time.time_ns()}-{path.name}"
+        path.rename(kept)
+        message = f"{path.name} was damaged ({why}) and is rebuilt from the journal. The old files are in {kept}."
+        log.warning("%s", message)
+        self.report(f"repaired {path.name}", message)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stopping.set()
+        for worker in self._workers:
+            worker.stop()
+        for part in reversed(self.open_parts()):
+            part.close()
+        self.database.close()
+
+
+def _open_journal_file(paths: StorePaths) -> Database:
+    runner.refuse_if_newer(paths.schema_version)
+    had_journal = runner.recorded_versions(paths.schema_version).get("journal", 0) > 0
+    if had_journal and not (paths.journal.exists() and paths.journal.stat().st_size):
+        raise StoreError(f"The journal {paths.journal} is missing or empty. Run `pi-lore doctor`.")
+    private_folder(paths.home)
+    return Database(paths.journal)

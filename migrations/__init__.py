@@ -1,0 +1,1 @@
+"""Numbered steps that bring each store to the current format, and their runner."""

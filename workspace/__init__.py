@@ -1,0 +1,1 @@
+"""Session search, code search, compression and checkpoints."""
