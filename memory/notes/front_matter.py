@@ -1,0 +1,146 @@
+"""Markdown with YAML front matter, read as people save it."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any, cast
+
+import yaml
+
+from ...core.errors import BadInputError
+from ...core.limits import MAX_NESTING
+from ...core.text import decode_saved, one_line
+
+MAX_FRONT_MATTER_CHARS = 200_000
+_OPENING = re.compile(r"\A\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_LOOKS_LIKE_A_KEY = re.compile(r"\s*[\w-]+[ \t]*:")
+_FastLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TEXT_KEYS = ("id", "name", "tags", "scope", "source", "links")
+
+
+class BrokenFileError(BadInputError):
+    """Its message goes on from the file's name."""
+
+
+@dataclass(frozen=True)
+class Document:
+    fields: dict[Any, Any]
+    body: str
+
+    def get(self, key: str) -> Any:
+        """A field, whatever its letter case."""
+        if key in self.fields:
+            return self.fields[key]
+        return next((value for name, value in self.fields.items() if fold_key(name) == key), None)
+
+
+def fold_key(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
+def parse_document(data: bytes) -> Document:
+    try:
+        text = decode_saved(data)
+    except UnicodeDecodeError as error:
+        raise BrokenFileError(f"is not UTF-8 or UTF-16 (byte {error.start}). Save it as UTF-8.") from error
+    opening = _OPENING.match(text)
+    if not opening:
+        return Document({}, _trimmed(text))
+    closing = _CLOSING.search(text, opening.end())
+    header = text[opening.end() : closing.start() if closing else None]
+    has_keys = any(_LOOKS_LIKE_A_KEY.match(line) for line in header[:2000].split("\n", 20)[:20])
+    if not has_keys and header.strip():  # a horizontal rule
+        return Document({}, _trimmed(text))
+    if not closing:
+        raise BrokenFileError("has front matter that never ends. Close it with a line of ---.")
+    return Document(_load(header, first_line=opening.group().count("\n") + 1), _trimmed(text[closing.end() :]))
+
+
+def _trimmed(body: str) -> str:
+    """Without blank lines around it, but with the first line's indent, which Markdown gives a meaning."""
+    indent = body[: len(body) - len(body.lstrip())]
+    return body[indent.rfind("\n") + 1 :].rstrip()
+
+
+def _load(header: str, first_line: int) -> dict[Any, Any]:
+    if len(header) > MAX_FRONT_MATTER_CHARS:
+        raise BrokenFileError(f"has over {MAX_FRONT_MATTER_CHARS:,} characters of front matter. Shorten it.")
+    header = re.sub(r"(?m)^[\t\xa0]+", lambda indent: "  " * len(indent.group()), header)
+    header = re.sub(r"(?mi)^(tags[ \t]*:[ \t]*)(#\w[^'\n]*)$", r"\1'\2'", header)
+    try:
+        _check_shape(header)
+        loader: Any = _FastLoader(header)
+        node = loader.get_single_node()
+        if node is None:
+            return {}
+        if not isinstance(node, yaml.MappingNode):
+            raise BrokenFileError("has front matter that is not `key: value` lines. Correct it.")
+        for key, value in node.value:
+            if fold_key(key.value) in _TEXT_KEYS:
+                _keep_as_text(value)
+        return loader.construct_document(node)
+    except yaml.MarkedYAMLError as error:
+        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        raise BrokenFileError(f"has invalid YAML near line {line} ({error.problem}). Correct it.") from error
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
+        raise BrokenFileError(f"has invalid YAML ({one_line(str(error))}). Correct it.") from error
+
+
+def _check_shape(header: str) -> None:
+    """Aliases can expand a few lines into gigabytes, and deep nesting overflows the parser's stack."""
+    depth = 0
+    for event in cast("Any", yaml).parse(header, Loader=_FastLoader):
+        if isinstance(event, yaml.AliasEvent):
+            raise BrokenFileError("uses a YAML alias (*name). Write the value out, or put it in quotes.")
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise BrokenFileError(f"has front matter nested over {MAX_NESTING} deep. Flatten it.")
+
+
+def _keep_as_text(node: Any) -> None:
+    """YAML would read the tags `no` and `3.10` as false and 3.1."""
+    if isinstance(node, yaml.ScalarNode):
+        if not node.tag.endswith(":null"):
+            node.tag = "tag:yaml.org,2002:str"
+    else:
+        for child in node.value:
+            _keep_as_text(child[1] if isinstance(node, yaml.MappingNode) else child)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, data: str) -> yaml.ScalarNode:
+        # Left plain, a line of a value could read as the end of the front matter, and some breaks are folded.
+        style = None if data.isprintable() else '"'
+        return cast("Any", self).represent_scalar("tag:yaml.org,2002:str", data, style=style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def render_document(document: Document) -> bytes:
+    header = yaml.dump(document.fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    return f"---\n{header}---\n\n{document.body}\n".encode()
+
+
+def read_time(document: Document, key: str) -> float | None:
+    """A field as seconds since the epoch. A time without a zone is UTC, so that machines agree."""
+    value = document.get(key)
+    if value in (None, ""):
+        return None
+    try:
+        moment = value if isinstance(value, datetime) else None
+        if isinstance(value, date | str) and moment is None:
+            moment = datetime.fromisoformat(str(value).strip().upper().removesuffix("UTC").strip())
+        if moment is not None:
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
+    except (ValueError, OverflowError):
+        pass
+    raise BrokenFileError(f"has `{key}: {one_line(str(value), 40)}`. Write a time such as 2026-03-01T09:00:00Z.")
+
+
+def write_time(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")

@@ -1,0 +1,120 @@
+"""A note's file, to and from its record."""
+
+import re
+import uuid
+from collections.abc import Iterable
+from typing import Any, cast
+
+from ...core.errors import BadInputError
+from ...core.limits import MAX_NOTE_CHARS
+from ...core.records.base import scope_owner
+from ...core.records.note import Note
+from ...core.text import one_line, well_formed
+from . import names
+from .front_matter import BrokenFileError, Document, fold_key, read_time, write_time
+
+MAX_FILE_BYTES = 5 * MAX_NOTE_CHARS
+_OPTIONAL_KEYS = ("source", "links")
+
+
+def stated_id(document: Document) -> str | None:
+    try:
+        return str(uuid.UUID(str(document.get("id")).strip()))
+    except ValueError:
+        return None
+
+
+def read_note(path: str, document: Document, modified: float) -> Note:
+    """What the front matter leaves out comes from the path, and from the time when the file was `modified`."""
+    if len(document.body) > MAX_NOTE_CHARS:
+        raise BrokenFileError(f"has over {MAX_NOTE_CHARS:,} characters. Split it.")
+    scope, name = names.place_of(path)
+    if document.get("scope") is not None:
+        scope = _read_scope(document.get("scope"))
+    created, updated = read_time(document, "created_at"), read_time(document, "updated_at")
+    at = next(time for time in (updated, created, modified) if time is not None)
+    return Note(
+        id=stated_id(document) or names.id_from_path(path),
+        owner=scope_owner(scope),
+        at=at,
+        created_at=at if created is None else created,
+        name=names.name_from_title(_read_text(document, "name") or name),
+        scope=scope,
+        text=document.body,
+        tags=_read_list(document, "tags"),
+        links=_read_list(document, "links"),
+        category=_read_text(document, "kind").lower() or "fact",
+        importance=_read_importance(document.get("importance")),
+        author="agent" if _read_text(document, "author").lower() == "agent" else "user",
+        source=_read_text(document, "source") or None,
+    )
+
+
+def _read_text(document: Document, key: str) -> str:
+    value = document.get(key)
+    return "" if value is None else well_formed(str(value)).strip()
+
+
+def _read_scope(value: Any) -> str:
+    if isinstance(value, dict):
+        table = Document(cast("dict[Any, Any]", value), "")
+        kind = _read_text(table, "type").lower()
+        if kind in ("root", "global"):
+            return ""
+        value = table.get("name") if kind in ("path", "project", "") else None
+    if not isinstance(value, str):
+        raise BrokenFileError("has a scope that cannot be read. Write {type: Path, name: org/team} or {type: Root}.")
+    try:
+        return "" if value == "Root" else names.checked_scope(value)
+    except BadInputError as error:
+        raise BrokenFileError(f"has a bad scope: {error}") from error
+
+
+def _read_list(document: Document, key: str) -> tuple[str, ...]:
+    value = document.get(key)
+    if isinstance(value, str):
+        separator = r"[,;]" if re.search(r"[,;]", value) else r"\s+"
+        return tidy_list(item.strip().removeprefix("#") for item in re.split(separator, value))
+    items = cast("list[Any]", value if isinstance(value, list) else [value])
+    if not all(item is None or isinstance(item, str) for item in items):
+        raise BrokenFileError(f"has `{key}` that are not words. Write a list such as [api, deploy].")
+    return tidy_list(item for item in items if item)
+
+
+def tidy_list(items: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(well_formed(item.strip()) for item in items if item.strip()))
+
+
+def _read_importance(value: Any) -> float:
+    text = "normal" if value is None else str(value).strip().lower()
+    words = {"low": 0.25, "normal": 0.5, "medium": 0.5, "": 0.5, "high": 0.8, "critical": 1.0}
+    try:
+        number = words[text] if text in words else float(text.removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = -1
+    number /= 100 if text.endswith("%") else 1
+    if not 0 <= number <= 1:
+        raise BrokenFileError(f"has `importance: {one_line(text, 40)}`. Write a number from 0 to 1, or low or high.")
+    return number
+
+
+def note_document(note: Note, previous: Document | None = None) -> Document:
+    """The note's file, with the keys of its `previous` version that are not ours."""
+    fields: dict[Any, Any] = {
+        "id": note.id,
+        "name": note.name,
+        "tags": list(note.tags),
+        "scope": {"type": "Path", "name": note.scope} if note.scope else {"type": "Root"},
+        "created_at": write_time(note.created_at),
+        "updated_at": write_time(note.at),
+        "source": note.source,
+        "kind": note.category,
+        "importance": note.importance,
+        "author": note.author,
+        "links": list(note.links),
+    }
+    unknown = {
+        key: value for key, value in (previous.fields if previous else {}).items() if fold_key(key) not in fields
+    }
+    ours = {key: value for key, value in fields.items() if value or key not in _OPTIONAL_KEYS}
+    return Document(ours | unknown, note.text)

@@ -1,0 +1,163 @@
+"""The notes' git repository. Only plumbing commands are used, so no hook, identity or signing setting applies."""
+
+import os
+import time
+from collections.abc import Collection, Generator, Iterable, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ...core.errors import StoreError
+from ...core.files import private_folder, write_atomically
+from ...core.git import GitError, run_git
+from .names import inside
+
+OPTIONS = tuple(
+    part
+    for option in (
+        f"core.hooksPath={os.devnull}",
+        f"core.attributesFile={os.devnull}",
+        "core.autocrlf=false",
+        "core.safecrlf=false",
+        "core.fsync=committed",
+        "core.fsyncMethod=batch",
+        "core.splitIndex=false",
+        "i18n.commitEncoding=UTF-8",
+        "log.showSignature=false",
+        "gc.auto=0",
+        "maintenance.auto=false",
+    )
+    for part in ("-c", option)
+)
+_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "pi-lore"), ("EMAIL", "pi-lore@localhost"))
+}
+_UNFINISHED = ("MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_LOCAL_TIMEOUT_SECONDS = 300
+_ORPHAN_SECONDS = 2
+
+Tree = dict[str, tuple[str, str]]
+"""The mode and blob id of each path."""
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._git_dir: Path | None = None
+
+    @property
+    def git_dir(self) -> Path:
+        """Made on first use."""
+        if self._git_dir is None or not self._git_dir.is_dir():
+            if not (self.root / ".git").is_file() and not (self.root / ".git" / "objects").is_dir():
+                private_folder(self.root)
+                self.run("-c", "init.defaultBranch=main", "init", "--quiet", "--template=")
+            self._git_dir = self.root / ".git"
+            if self._git_dir.is_file():
+                self._git_dir = Path(self.text("rev-parse", "--absolute-git-dir"))
+        return self._git_dir
+
+    def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, check: bool = True) -> bytes:
+        # The ceiling keeps git from taking a project around a damaged repository for this one.
+        whole_env = {**os.environ, **_IDENTITY, "GIT_CEILING_DIRECTORIES": str(self.root.parent), **env}
+        options = (*OPTIONS, "--literal-pathspecs")
+        return run_git(
+            self.root, *options, *arguments, stdin=stdin, env=whole_env, check=check, timeout=_LOCAL_TIMEOUT_SECONDS
+        ).stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, check: bool = True) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env, check=check)).strip()
+
+    def resolve(self, ref: str) -> str | None:
+        return self.text("rev-parse", "--quiet", "--verify", ref, check=False) or None
+
+    def branch(self) -> str:
+        branch = self.text("symbolic-ref", "--quiet", "HEAD", check=False)
+        if not branch:
+            raise GitError(f"{self.root} is not on a branch. Run `git switch` there.")
+        return branch.removeprefix("refs/heads/")
+
+    @contextmanager
+    def working(self) -> Generator[None]:
+        """Marks a stretch in which git's lock files are ours, so that those left by a kill can be removed."""
+        if any((self.git_dir / name).exists() for name in _UNFINISHED):
+            raise GitError(f"A merge or rebase is under way in {self.root}. Finish or abort it there.")
+        marker = self.git_dir / "pi-lore-working"
+        if marker.exists():
+            self._remove_locks()
+        marker.touch()
+        try:
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
+
+    def _remove_locks(self) -> None:
+        for lock in (*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")):
+            with suppress(FileNotFoundError):
+                deadline = time.monotonic() + _ORPHAN_SECONDS  # a git that outlived the daemon may yet finish
+                while time.time() - lock.stat().st_mtime < _ORPHAN_SECONDS and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                lock.unlink()
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            return inside(self.root, path).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, files: Mapping[str, bytes | None]) -> None:
+        """Replace each file in one step, or with None delete it. Every path is checked before any is touched."""
+        targets = [(inside(self.root, path), content) for path, content in files.items()]
+        try:
+            for target, content in targets:
+                if content is None:
+                    target.unlink(missing_ok=True)
+                else:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    write_atomically(target, content)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write {error.filename or self.root}: {error.strerror}. Mend that and try again."
+            ) from error
+
+    def commit(self, paths: Collection[str], message: str, at: float) -> None:
+        """Commit these files as they are on disk, if that changes anything."""
+        with self.working():
+            listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
+            self.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listed)
+            tree = self.text("write-tree")
+            head, _, head_tree = self.text("log", "-1", "--format=%H %T", "--", check=False).partition(" ")
+            if tree != head_tree and (head or self.run("ls-tree", tree)):
+                self.run("update-ref", "HEAD", self.commit_tree(tree, [head] if head else [], message, at), head)
+
+    def commit_tree(self, tree: str, parents: Iterable[str], message: str, at: float) -> str:
+        options = [part for parent in parents for part in ("-p", parent)]
+        env = {"GIT_AUTHOR_DATE": f"@{max(int(at), 0)} +0000"}
+        return self.text("commit-tree", "--no-gpg-sign", *options, tree, stdin=os.fsencode(message + "\n"), env=env)
+
+    def uncommitted(self, folders: Iterable[str]) -> list[str]:
+        """Paths under `folders` that differ from the last commit."""
+        options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
+        self.git_dir  # noqa: B018 (makes the repository)
+        lines = self.run("-c", f"core.excludesFile={os.devnull}", "status", *options, "--", *folders).split(b"\0")
+        return [os.fsdecode(line[3:]) for line in lines if line]
+
+    def tree(self, commit: str | None) -> Tree:
+        lines = self.run("ls-tree", "-r", "-z", commit).split(b"\0")[:-1] if commit else []
+        entries = (os.fsdecode(line).split("\t", 1) for line in lines)
+        return {path: (entry[:6], entry.rpartition(" ")[2]) for entry, path in entries}
+
+    def blobs(self, blob_ids: Iterable[str]) -> dict[str, bytes]:
+        """The content of those that exist."""
+        wanted = list(dict.fromkeys(blob_ids))
+        output = self.run("cat-file", "--batch", stdin="\n".join(wanted).encode()) if wanted else b""
+        found: dict[str, bytes] = {}
+        position = 0
+        for blob_id in wanted:
+            end = output.index(b"\n", position)
+            size, position = output[position:end].rpartition(b" ")[2], end + 1
+            if size.isdigit():
+                found[blob_id] = output[position : position + int(size)]
+                position += int(size) + 1
+        return found

@@ -1,0 +1,288 @@
+"""Writing and finding notes. A change goes to the file, then to the journal, then into a commit."""
+
+import threading
+import time
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from ...core.errors import BadInputError, NotFoundError, SettingsError
+from ...core.files import private_folder
+from ...core.git import GitError
+from ...core.limits import MAX_NOTE_CHARS
+from ...core.records.base import scope_owner
+from ...core.records.memory import Memory
+from ...core.records.note import Note
+from ...core.text import plural, well_formed
+from ..journal import Change
+from ..redact import mask_secrets, redact
+from ..store import Part, Store
+from . import names, tombstones
+from .front_matter import Document, parse_document, render_document
+from .mirror import Mirror, masked
+from .note_file import note_document, read_note, tidy_list
+from .repository import Repository
+from .tombstones import Tombstone, tombstone_content
+
+
+class Notes(Part):
+    """To change notes inside a journal change of your own, take `lock` before opening it, and pass it as `change`."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.lock = threading.RLock()
+        self._opened: tuple[Repository, Mirror] | None = None
+        self._owes_commit = True
+
+    @property
+    def root(self) -> Path:
+        chosen = self.store.settings.notes.repository
+        return (self.store.paths.home / Path(chosen).expanduser() if chosen else self.store.paths.notes).resolve()
+
+    @property
+    def repository(self) -> Repository:
+        return self._open()[0]
+
+    @property
+    def mirror(self) -> Mirror:
+        return self._open()[1]
+
+    def _open(self) -> tuple[Repository, Mirror]:
+        root, opened = self.root, self._opened
+        if opened and opened[0].root == root:
+            return opened
+        with self.lock:
+            if self.store.settings.notes.repository and not root.is_dir():
+                raise SettingsError(f"`notes.repository` is {root}, which is not a folder. Create it or correct that.")
+            for folder in names.NOTE_FOLDERS:
+                private_folder(private_folder(root) / folder)
+            self._opened = opened = Repository(root), Mirror(self.store, root)
+            self._owes_commit = True
+            self.refresh()
+            return opened
+
+    def find(self, scope: str, name: str) -> Note | None:
+        """The note as its file has it at this moment."""
+        scope, name = names.checked_scope(scope), names.checked_name(name)
+        known = self.mirror.id_at(scope, name)
+        paths = {names.note_path(scope, name), *filter(None, [known and self.mirror.path_of(known)])}
+        if self.mirror.changed(paths):
+            self.refresh()
+        note = self.store.journal.get(self.mirror.id_at(scope, name) or "")
+        return note if isinstance(note, Note) else None
+
+    def get(self, scope: str, name: str) -> Note:
+        if note := self.find(scope, name):
+            return note
+        self._refuse_if_broken(names.note_path(names.checked_scope(scope), name))
+        raise NotFoundError(f"There is no note {names.label(scope, name)}. Find its name and scope with `list`.")
+
+    def write(
+        self,
+        text: str,
+        scope: str,
+        now: float,
+        name: str | None = None,
+        tags: Sequence[str] = (),
+        category: str = "fact",
+        importance: float = 0.5,
+        links: Sequence[str] = (),
+        author: Literal["user", "agent"] = "user",
+        source: str | None = None,
+        change: Change | None = None,
+    ) -> Note:
+        """Add a note, or replace the one of that name, which keeps its id. Without a name it gets a free one."""
+        text, scope = checked_text(text), names.checked_scope(scope)
+        with self.lock:
+            name = self._free_name(scope, names.name_from_text(text)) if name is None else names.checked_name(name)
+            if mask_secrets(name) != name:
+                raise BadInputError("That name looks like a secret. Choose another.")
+            old = self.find(scope, name)
+            note = Note(
+                id=old.id if old else str(uuid.uuid4()),
+                owner=scope_owner(scope),
+                at=now,
+                created_at=old.created_at if old else now,
+                name=name,
+                scope=scope,
+                text=text,
+                tags=tidy_list(tags),
+                category=category,
+                importance=importance,
+                author=author,
+                source=source and well_formed(source),
+                links=tidy_list(links),
+            )
+            return self._save(masked(note), "edit" if old else "remember", now, author, change)
+
+    def update(self, note: Note, now: float, actor: str, change: Change | None = None, **fields: object) -> Note:
+        """Change some fields, which may be `name` and `scope`. The rest stay as the file has them."""
+        with self.lock:
+            path, document = self._file_of(note)
+            if path is None or document is None:
+                raise NotFoundError(f"The note {names.label(note.scope, note.name)} is gone. Write it again.")
+            new = masked(note.model_copy(update=fields))
+            changed = {field: getattr(new, field) for field in fields}
+            fixed = {"id": note.id, "at": now, "owner": scope_owner(new.scope)}
+            saved = read_note(path, document, note.at).model_copy(update=changed | fixed)
+            moves = (saved.scope, saved.name) != (note.scope, note.name)
+            if moves and self.find(saved.scope, saved.name):
+                raise BadInputError(f"There is already a note {names.label(saved.scope, saved.name)}. Give a new name.")
+            return self._save(saved, "move" if moves else "edit", now, actor, change)
+
+    def restore(self, note: Note, now: float, change: Change | None = None, actor: str = "user") -> Note:
+        """Write this version of a note, forgotten or not. If another has taken its name, it gets a free one."""
+        with self.lock:
+            holder = self.find(note.scope, note.name)
+            name = self._free_name(note.scope, note.name) if holder and holder.id != note.id else note.name
+            return self._save(masked(note).model_copy(update={"name": name, "at": now}), "restore", now, actor, change)
+
+    def delete(self, note: Note, now: float, change: Change | None = None, actor: str = "user") -> None:
+        """Forget a note: its file goes, and a tombstone keeps it from coming back by sync or import."""
+        self.delete_many([note], now, change, actor)
+
+    def delete_many(self, notes: Sequence[Note], now: float, change: Change | None = None, actor: str = "user") -> None:
+        with self.lock:
+            paths = [path for note in notes if (path := self.mirror.path_of(note.id))]
+            self.refresh(paths)
+            files: dict[str, bytes | None] = {
+                Tombstone(note.id, "note").path: tombstone_content(now, erased=False) for note in notes
+            }
+            files |= dict.fromkeys(paths)
+            self.repository.write(files)
+            with nullcontext(change) if change else self.store.journal.change("forget", at=now, actor=actor) as change:
+                self.mirror.record(change, self.mirror.read(paths))
+                for note in notes:
+                    if not self.store.journal.is_buried(note.id):
+                        change.bury(note.id, "note", "forgotten")
+            what = names.label(notes[0].scope, notes[0].name) if len(notes) == 1 else plural(len(notes), "note")
+            self.commit(files, f"Forget {what}", now)
+
+    def purge(self, erased: Sequence[Memory]) -> list[str]:
+        """Take erased memories out of the files and of unpushed history. Returns what is out of reach."""
+        from .purge import purge_repository
+
+        with self.lock:
+            return purge_repository(self, erased)
+
+    def refresh(self, among: Collection[str] | None = None) -> None:
+        """Take in what was added, edited or deleted by hand, and commit it."""
+        with self.lock:
+            if not self.root.is_dir():
+                self._opened = None
+            repository, mirror = self._open()
+            paths = mirror.changed(among)
+            if paths or among is None:
+                self.take_in(paths, "edit", time.time(), "user")
+            if paths or (self._owes_commit and among is None):
+                self._commit_hand_edits(repository)
+
+    def take_in(self, paths: Collection[str], action: str, now: float, actor: str) -> None:
+        """Mirror these files, and try again those that were refused, since a rival may have gone."""
+        readings = self.mirror.read({*paths, *self.mirror.problems()})
+        with self.store.journal.change(action, at=now, actor=actor) as change:
+            self.mirror.record(change, readings)
+            self.mirror.remove_strays(change)
+        self.mirror.report()
+
+    def commit(self, paths: Collection[str], message: str, at: float) -> None:
+        """The change is safe in its file already, so a commit that fails is reported and made later."""
+        try:
+            self.repository.commit(paths, message, at)
+        except (GitError, OSError) as error:
+            self._owe_commit(error)
+        else:
+            if self._owes_commit:
+                self._commit_hand_edits(self.repository)
+
+    def _owe_commit(self, error: Exception) -> None:
+        self._owes_commit = True
+        self.store.report("notes commit", f"Notes are saved but not committed yet. {error}")
+
+    def _commit_hand_edits(self, repository: Repository) -> None:
+        try:
+            paths = [
+                path
+                for path in repository.uncommitted((*names.NOTE_FOLDERS, tombstones.FOLDER))
+                if (names.is_note_path(path) or tombstones.tombstone_at(path)) and _is_plain(repository.root, path)
+            ]
+            if paths:
+                files = [repository.root / path for path in paths]
+                at = max((file.stat().st_mtime for file in files if file.exists()), default=time.time())
+                what = paths[0] if len(paths) == 1 else plural(len(paths), "file")
+                repository.commit(paths, f"Take in changes to {what}", at)
+        except (GitError, OSError) as error:
+            self._owe_commit(error)
+        else:
+            self._owes_commit = False
+            self.store.report("notes commit", None)
+
+    def _save(self, note: Note, action: str, now: float, actor: str, change: Change | None) -> Note:
+        old_path, previous = self._file_of(note)
+        stays = old_path is not None and self.mirror.id_at(note.scope, note.name) == note.id
+        path = old_path if old_path and stays else self.free_path(note)
+        content = render_document(note_document(note, previous))
+        try:
+            read_note(path, parse_document(content), now)
+        except BadInputError as error:
+            raise BadInputError(f"This note {error}") from error
+        tombstone = Tombstone(note.id, "note").path
+        files: Mapping[str, bytes | None] = {tombstone: None, path: content}
+        if old_path and old_path != path:
+            files = {**files, old_path: None}
+        self.repository.write(files)
+        readings = self.mirror.read([path for path in files if path != tombstone])
+        with nullcontext(change) if change else self.store.journal.change(action, at=now, actor=actor) as change:
+            change.unbury(note.id)
+            self.mirror.record(change, readings)
+        self.commit(files, f"{action.capitalize()} {names.label(note.scope, note.name)}", now)
+        saved = self.store.journal.get(note.id)
+        return saved if isinstance(saved, Note) else note
+
+    def _file_of(self, note: Note) -> tuple[str | None, Document | None]:
+        if known := self.mirror.path_of(note.id):
+            self.refresh([known])
+            self._refuse_if_broken(known)
+        path = self.mirror.path_of(note.id)
+        content = self.repository.read(path) if path else None
+        return path, None if content is None else parse_document(content)
+
+    def free_path(self, note: Note) -> str:
+        """Where a new file for this note goes. The scope a with the name b/c has the usual path of c in a/b."""
+        usual = names.note_path(note.scope, note.name)
+        self._refuse_if_broken(usual)
+        paths = (usual if number == 1 else f"{usual.removesuffix('.md')}~{number}.md" for number in count(1))
+        return next(path for path in paths if not names.inside(self.repository.root, path).exists())
+
+    def _refuse_if_broken(self, path: str) -> None:
+        if problem := self.mirror.problems().get(path):
+            raise BadInputError(f"{self.root / path} {problem}")
+
+    def _free_name(self, scope: str, name: str) -> str:
+        candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
+        return next(
+            candidate
+            for candidate in candidates
+            if not self.mirror.id_at(scope, candidate) and not (self.root / names.note_path(scope, candidate)).exists()
+        )
+
+
+def checked_text(text: str) -> str:
+    """A note's text as it may be written."""
+    if len(text) > MAX_NOTE_CHARS:
+        raise BadInputError(f"A note holds up to {MAX_NOTE_CHARS:,} characters, and this has {len(text):,}. Split it.")
+    text = redact(well_formed(text))
+    if not text.strip():
+        raise BadInputError("There is nothing to remember. Give some text outside <private> tags.")
+    return text
+
+
+def _is_plain(root: Path, path: str) -> bool:
+    try:
+        file = names.inside(root, path)
+    except BadInputError:
+        return False
+    return file.is_file() or not file.exists()
