@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic.alias_generators import to_snake
 
 from ..core.api.base import Reply
 from ..core.errors import BadInputError, NotFoundError
@@ -22,6 +23,8 @@ def find_operation(name: str) -> Operation:
 
 def dispatch(call: Call, name: str, arguments: Mapping[str, Any]) -> Reply:
     operation = find_operation(name)
+    if call.caller.surface == "tool":
+        arguments = _tool_arguments(operation, arguments)
     try:
         request = operation.request.model_validate(arguments)
     except ValidationError as error:
@@ -30,3 +33,12 @@ def dispatch(call: Call, name: str, arguments: Mapping[str, Any]) -> Reply:
         )
         raise BadInputError(f"Cannot run {name}: {problems}. Correct that and try again.") from None
     return operation.run(call, request)
+
+
+def _tool_arguments(operation: Operation, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Pi does not hold a model to a tool's schema, so this does: an agent cannot pass `erase` or `yes`."""
+    given = {to_snake(name): value for name, value in arguments.items() if value is not None}
+    offered = operation.tool.fields if operation.tool else ()
+    if unknown := sorted(given.keys() - set(offered)):
+        raise BadInputError(f"This tool has no argument {', '.join(unknown)}. It takes {', '.join(offered)}.")
+    return given

@@ -8,8 +8,7 @@ from ..memory.store import Store
 log = logging.getLogger(__name__)
 
 # In order of need: a first prompt waits for recall.
-SERVICES: tuple[str, ...] = (
-)
+SERVICES: tuple[str, ...] = ()
 
 
 def start_services(store: Store) -> None:

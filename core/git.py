@@ -23,7 +23,9 @@ def run_git(
     check: bool = True,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `folder`. `env` replaces this process's environment."""
-    inherited = {name: value for name, value in (os.environ if env is None else env).items() if name not in _REDIRECTING}
+    inherited = {
+        name: value for name, value in (os.environ if env is None else env).items() if name not in _REDIRECTING
+    }
     quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
     try:
         done = subprocess.run(

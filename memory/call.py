@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,7 +44,7 @@ class Call:
 
     @property
     def is_excluded(self) -> bool:
-        return is_excluded(self.store, Path(self.caller.cwd))
+        return self.store.settings.excludes(Path(self.caller.cwd))
 
     def progress(self, label: str, done: int, total: int) -> None:
         self.emit({"progress": {"label": label, "done": done, "total": total}})
@@ -56,10 +55,4 @@ class Call:
 
 
 def is_excluded(store: Store, folder: Path) -> bool:
-    """Whether the `exclude` setting covers `folder` or a folder above it."""
-    patterns = [Path(pattern).expanduser() for pattern in store.settings.exclude]
-    if not patterns:
-        return False
-    globs = {str(path.resolve() if path.is_absolute() else "*" / path) for path in patterns}
-    folders = {*(path for start in (folder, folder.resolve()) for path in (start, *start.parents))}
-    return any(str(path) == glob or fnmatch(str(path), glob) for path in folders for glob in globs)
+    return store.settings.excludes(folder)

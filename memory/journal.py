@@ -151,6 +151,17 @@ class Journal:
         condition, parameters = _among(kind, owners)
         return self._database.value(f"SELECT count(*) FROM memories WHERE {condition}", parameters)
 
+    def count_current_facts(self, owners: Collection[str] | None = None) -> int:
+        condition, parameters = _among("fact", owners)
+        return self._database.value(
+            f"SELECT count(*) FROM memories JOIN bodies USING (seq) WHERE {condition} "
+            "AND json_extract(body, '$.status') = 'current'",
+            parameters,
+        )
+
+    def owners(self) -> list[str]:
+        return [row[0] for row in self._database.rows("SELECT DISTINCT owner FROM memories")]
+
     def is_buried(self, memory_id: str) -> bool:
         return self._database.value("SELECT 1 FROM tombstones WHERE id = ?", (memory_id,)) is not None
 

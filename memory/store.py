@@ -47,6 +47,7 @@ class Store:
     def __init__(self, paths: StorePaths) -> None:
         self.paths = paths
         self.started_at = time.time()
+        self.last_used = time.monotonic()
         self.bridges = Bridges()
         self.problems: dict[str, str] = {}
         """What is wrong now or was repaired, by its source, for status and doctor."""

@@ -27,6 +27,8 @@ class PiModel(Data):
     base_url: str = ""
     api: str = ""
     context_window: int = 0
+    input_cost: float = 0
+    """Dollars for a million input tokens, as Pi lists it."""
 
 
 class Listen(HookRequest):
@@ -89,6 +91,8 @@ class BlockDetails(Data):
     ids: list[str] = []
     retracted: list[str] = []
     tokens: int = 0
+    seq: int = 0
+    """The journal's position when the block was made."""
 
 
 class SeenPrompt(Data):

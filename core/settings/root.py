@@ -1,5 +1,7 @@
 """All the settings together."""
 
+from fnmatch import fnmatch
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -43,3 +45,12 @@ class Settings(Section):
     @classmethod
     def _any_case(cls, level: object) -> object:
         return level.lower() if isinstance(level, str) else level
+
+    def excludes(self, folder: Path) -> bool:
+        """Whether `exclude` covers `folder` or a folder above it."""
+        if not self.exclude:
+            return False
+        patterns = [Path(pattern).expanduser() for pattern in self.exclude]
+        globs = {str(path.resolve() if path.is_absolute() else "*" / path) for path in patterns}
+        folders = {str(path) for start in (folder, folder.resolve()) for path in (start, *start.parents)}
+        return any(path == glob or fnmatch(path, glob) for path in folders for glob in globs)

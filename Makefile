@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: setup demo test lint generate bench stress install-test dist
+
+setup: .venv/.installed
+	@$(BIN)/python scripts/node_tools.py
+
+.venv/.installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: setup
+	@$(BIN)/python -m scripts.demo
+
+test: setup
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+	tsc -p .
+	biome ci
+
+generate: setup
+	$(BIN)/python -m pi_lore.app.generate
+
+# DATA is the folder of public data sets; ONLY names some of the benchmarks.
+bench: setup
+	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)') $(ONLY)
+
+stress: setup
+	STRESS_KILLS=200 $(BIN)/pytest tests/faults --timeout 7200 -s
+
+install-test: setup
+	$(BIN)/pytest tests/install --override-ini python_files='check_*.py' --timeout 1200
+
+dist: setup
+	$(BIN)/python -m scripts.dist

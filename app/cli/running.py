@@ -1,0 +1,64 @@
+"""Running an operation at a terminal: its progress bar, its questions and its answer."""
+
+import json
+import sys
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+import click
+
+from ...core.client import Answer, Client
+from ...core.errors import BadInputError, ConfirmationNeededError
+from ...core.text import printable
+
+JSON_HELP = "Print the reply as JSON."
+json_option = click.option("--json", "as_json", is_flag=True, help=JSON_HELP)
+
+
+class _Progress:
+    """Everything here goes to standard error, so that standard output holds the reply alone."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._label = ""
+
+    def show(self, event: dict[str, Any]) -> None:
+        if "notice" in event:
+            self.close()
+            click.echo(event["notice"]["text"], err=True)
+        elif "progress" in event and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            progress = event["progress"]
+            if self._bar is None or self._label != progress["label"]:
+                self.close()
+                self._label = progress["label"]
+                self._bar = tqdm(desc=printable(self._label), total=progress["total"], unit="", leave=False)
+            self._bar.total = progress["total"]
+            self._bar.update(progress["done"] - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+def run_operation(client: Client, name: str, request: Mapping[str, Any], *, credentials: bool = False) -> Answer:
+    with closing(_Progress()) as progress:
+        try:
+            return client.call(name, request, on_event=progress.show, credentials=credentials)
+        except ConfirmationNeededError as question:
+            confirm(str(question))
+            return client.call(name, {**request, "yes": True}, on_event=progress.show, credentials=credentials)
+
+
+def confirm(question: str) -> None:
+    if not sys.stdin.isatty():
+        raise BadInputError(f"{question} Nothing was changed. Add --yes to go ahead.")
+    click.confirm(question, abort=True, err=True)
+
+
+def print_answer(answer: Answer, as_json: bool) -> None:
+    if as_json or answer.text:
+        click.echo(json.dumps(answer.reply) if as_json else printable(answer.text))

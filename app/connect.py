@@ -1,0 +1,46 @@
+"""What the bridge runs to find the daemon, so that paths, settings and launching are decided in one place."""
+
+import argparse
+import json
+from dataclasses import asdict
+from typing import Any
+
+from ..core.address import Address
+from ..core.client import current_folder
+from ..core.errors import LoreError
+from ..core.launcher import ensure_daemon
+from ..core.paths import find_store
+from ..core.settings.loader import load_settings
+
+
+def describe(*, settings_only: bool, replace_hung: bool) -> dict[str, Any]:
+    folder = current_folder()
+    paths = find_store(folder)
+    settings = load_settings(paths.config)
+    description: dict[str, Any] = {
+        "store": str(paths.home),
+        "excluded": settings.excludes(folder),
+        "tools": settings.tools.model_dump(),
+        "deadline_ms": settings.injection.deadline_ms,
+        "cold_deadline_ms": settings.injection.cold_deadline_ms,
+    }
+    if settings_only or description["excluded"]:
+        return description
+    address = ensure_daemon(paths, hung=Address.read(paths) if replace_hung else None)
+    return description | {name: value for name, value in asdict(address).items() if value is not None}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--settings", action="store_true", help="print the settings only, and start nothing")
+    parser.add_argument("--replace-hung", action="store_true", help="the daemon has just missed a deadline")
+    options = parser.parse_args()
+    try:
+        print(json.dumps(describe(settings_only=options.settings, replace_hung=options.replace_hung)))
+    except LoreError as error:
+        print(json.dumps({"error": str(error)}))
+        raise SystemExit(1) from error
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The daemon's life: take the store's lock, open it, listen, and leave in good order.
+
+Its starter reads one JSON line from standard output: `{"ready": true}` or `{"error": ...}`.
+"""
+
+import asyncio
+import faulthandler
+import json
+import logging
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ...core.address import remove_run_record, write_run_record
+from ...core.errors import LoreError, StoreError, UnavailableError
+from ...core.git import run_git
+from ...core.paths import StorePaths, project_root
+from ...core.version import VERSION
+from ...memory.store import Store
+from ..services import start_services
+from .listener import listening
+from .logs import start_logging
+from .server import Daemon
+
+log = logging.getLogger(__name__)
+
+
+def serve(paths: StorePaths) -> None:
+    write_run_record(paths, "owner", {"pid": os.getpid(), "version": VERSION, "python": sys.executable})
+    _refuse_if_shipped(paths)
+    start_logging(paths)
+    store = Store(paths)
+    try:
+        with listening(paths) as (listener, address):
+            log.info("pi-lore %s serves %s as process %d", VERSION, paths.home, os.getpid())
+            _tell_starter({"ready": True})
+            threading.Thread(target=start_services, args=(store,), name="services", daemon=True).start()
+            asyncio.run(Daemon(store, address.token).run(listener))
+    finally:
+        store.close()
+    remove_run_record(paths, "crashes")
+    log.info("Stopped")
+
+
+def _refuse_if_shipped(paths: StorePaths) -> None:
+    """A store that came with a clone would put a stranger's words in the user's mouth."""
+    if (project_root(paths.home) / ".git").exists() and run_git(paths.home, "ls-files", check=False).stdout:
+        raise StoreError(
+            f"git tracks files in {paths.home}, so that store may have come with the repository and is not opened. "
+            "Untrack it if it is yours, or choose another folder."
+        )
+
+
+def _tell_starter(outcome: dict[str, object]) -> None:
+    with suppress(BrokenPipeError):  # the starter may have given up, and the next client still needs us
+        os.write(1, json.dumps(outcome).encode() + b"\n")
+    os.dup2(2, 1)
+
+
+def main() -> None:
+    os.umask(0o077)
+    faulthandler.enable()
+    sys.setswitchinterval(0.001)  # a prompt's thread gets its turn sooner while an import runs
+    paths = StorePaths(Path(sys.argv[1]), Path(sys.argv[2]))
+    lock = FileLock(paths.run / "daemon.lock", timeout=1, mode=0o600)
+    try:
+        lock.acquire()
+        serve(paths)
+    except Timeout:
+        failure = UnavailableError(f"Another daemon holds {paths.home}. Run `pi-lore stop` and try again.")
+    except LoreError as error:
+        failure = error
+    except OSError as error:
+        failure = StoreError(f"Cannot use {paths.home}: {error.strerror}. Free some space or make it writable.")
+    else:
+        os._exit(0)  # the lock goes with the process, and no library's thread can hold up the exit
+    _tell_starter({"error": {"code": failure.code, "message": str(failure)}})
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""The daemon's log: rotated, and free of what the user typed."""
+
+import logging
+import traceback
+from logging.handlers import RotatingFileHandler
+from types import TracebackType
+
+from ...core.errors import SettingsError
+from ...core.paths import StorePaths
+from ...core.settings.loader import SettingsFile
+
+_MAX_BYTES = 2 * 2**20
+_KEPT_FILES = 3
+
+
+class _WithoutExceptionText(logging.Formatter):
+    """Libraries quote their input in exceptions, so only the type and the place are logged."""
+
+    def formatException(
+        self, ei: tuple[type[BaseException], BaseException, TracebackType | None] | tuple[None, None, None]
+    ) -> str:
+        parts: list[str] = []
+        error = ei[1]
+        while error is not None and len(parts) < 5:
+            parts.append("".join(traceback.format_tb(error.__traceback__)) + type(error).__qualname__)
+            error = error.__cause__
+        return "\ncaused by\n".join(parts)
+
+
+def start_logging(paths: StorePaths) -> None:
+    settings = SettingsFile(paths.config)
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        try:
+            level = settings.current().log_level
+        except SettingsError:  # every request reports that already
+            level = "info"
+        return record.levelno >= logging.getLevelNamesMapping()[level.upper()]
+
+    handler = RotatingFileHandler(paths.log, maxBytes=_MAX_BYTES, backupCount=_KEPT_FILES, encoding="utf-8")
+    handler.setFormatter(_WithoutExceptionText("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.addFilter(is_wanted)
+    logging.raiseExceptions = False  # a full disk is reported by the write that mattered
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("pi_lore").setLevel(logging.DEBUG)
+    logging.getLogger("__main__").setLevel(logging.DEBUG)

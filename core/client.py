@@ -1,0 +1,111 @@
+"""Calling a store's daemon from Python. It imports little, since a command's whole run is budgeted at 300 ms."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from pathlib import Path
+from typing import Any
+
+from .address import Address
+from .errors import BadInputError, UnavailableError, error_from_code
+from .launcher import HUNG_AFTER_SECONDS, ensure_daemon, is_outdated
+from .limits import MAX_REQUEST_BYTES
+from .paths import agent_folder, find_store
+from .version import PROTOCOL
+
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Answer:
+    reply: dict[str, Any]
+    text: str
+
+
+class Client:
+    """Acts on the project of `folder`, and starts the daemon when none runs. Threads may share one."""
+
+    def __init__(self, folder: Path | None = None, surface: str = "cli") -> None:
+        folder = (folder or current_folder()).absolute()
+        self.paths = find_store(folder)
+        self.caller: dict[str, Any] = {
+            "cwd": str(folder),
+            "surface": surface,
+            "timezone": _local_zone(),
+            "now": os.environ.get("PI_LORE_NOW") or None,
+            "agent_dir": str(agent_folder()),
+            "session_dir": os.environ.get("PI_CODING_AGENT_SESSION_DIR") or None,
+        }
+
+    def call(
+        self,
+        name: str,
+        request: Mapping[str, Any] | None = None,
+        *,
+        on_event: Callable[[dict[str, Any]], None] | None = None,
+        credentials: bool = False,
+    ) -> Answer:
+        """Run an operation. Progress and notices go to `on_event`; a failure is raised as a `LoreError`."""
+        caller = self.caller | ({"env": dict(os.environ)} if credentials else {})
+        body = json.dumps({"protocol": PROTOCOL, "caller": caller, "request": dict(request or {})}).encode()
+        if len(body) > MAX_REQUEST_BYTES:
+            raise BadInputError(f"The request is over {MAX_REQUEST_BYTES:,} bytes. Send less at a time.")
+        connection, response = self._send(f"/op/{name}", body)
+        with closing(connection):
+            for event in _events(response):
+                if "error" in event:
+                    raise error_from_code(event["error"]["code"], event["error"]["message"])
+                if "reply" in event:
+                    return Answer(event["reply"], event["text"])
+                if on_event:
+                    on_event(event)
+        raise UnavailableError(
+            f"The daemon stopped before it answered `{name}`. Check whether that took effect, then run it again."
+        )
+
+    def _send(self, path: str, body: bytes) -> tuple[HTTPConnection, HTTPResponse]:
+        """The daemon sends its headers before it starts on a request, so one that got none is safe to repeat."""
+        address = Address.read(self.paths)
+        if address is None or is_outdated(address):
+            address = ensure_daemon(self.paths)
+        for _ in range(_ATTEMPTS):
+            connection = None
+            try:
+                connection = address.post(path, body, HUNG_AFTER_SECONDS)
+                stream = connection.sock
+                response = connection.getresponse()
+                stream.settimeout(4 * HUNG_AFTER_SECONDS)  # a working daemon sends a blank line far more often
+                return connection, response
+            except (OSError, HTTPException) as error:
+                if connection:
+                    connection.close()
+                address = ensure_daemon(self.paths, hung=address if isinstance(error, TimeoutError) else None)
+        raise UnavailableError(f"The daemon keeps dropping the connection. See {self.paths.log}.")
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError as error:
+        raise BadInputError("The current folder no longer exists. Change to your project's folder.") from error
+
+
+def _events(response: HTTPResponse) -> Iterator[dict[str, Any]]:
+    """Ends early when the daemon does, which the caller reports."""
+    try:
+        while (line := response.readline()).endswith(b"\n"):
+            if line.strip():
+                yield json.loads(line)
+    except (OSError, HTTPException):
+        return
+
+
+def _local_zone() -> str:
+    """The zone's name where the system gives one, since an offset is wrong for half the year."""
+    name = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
+    name = name.rpartition("zoneinfo/")[2]
+    return name if "/" in name and name[0].isalpha() and "," not in name else time.strftime("%z")
