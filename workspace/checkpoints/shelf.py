@@ -1,0 +1,103 @@
+"""Where checkpoints are kept: one gzipped JSON file each, in a folder for each project."""
+
+import gzip
+import re
+import threading
+import time
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ...core.api.checkpoints import Checkpoint
+from ...core.errors import StoreError
+from ...core.files import private_folder, write_atomically
+from ...core.records.memory import Memory
+from ...memory.store import Part, Store
+
+_SUFFIX = ".json.gz"
+_QUOTE_WORDS = 4
+_ERASED = "[erased]"
+
+
+class Checkpoints(Part):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._folder = store.paths.home / "checkpoints"
+        self._lock = threading.RLock()
+
+    def save(self, project_id: str, checkpoint: Checkpoint) -> None:
+        try:
+            with self._lock:
+                private_folder(self._folder)
+                _write(private_folder(self._folder / project_id) / f"{checkpoint.id}{_SUFFIX}", checkpoint)
+                # By the real clock too, so that a clock fixed in the future deletes nothing.
+                for path, other in self._read(self._folder.glob(f"*/*{_SUFFIX}")):
+                    if other.expires_at <= min(checkpoint.at, time.time()):
+                        path.unlink()
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self._folder}: {error.strerror}. Free some space.") from error
+
+    def of(self, project_id: str, now: float) -> list[Checkpoint]:
+        """Those that have not expired, newest first."""
+        with self._lock:
+            found = [checkpoint for _, checkpoint in self._read((self._folder / project_id).glob(f"*{_SUFFIX}"))]
+        return sorted((one for one in found if one.expires_at > now), key=lambda one: one.at)[::-1]
+
+    def delete(self, project_id: str, checkpoint_id: str) -> None:
+        (self._folder / project_id / f"{checkpoint_id}{_SUFFIX}").unlink(missing_ok=True)
+
+    def clear(self, project_id: str | None) -> None:
+        """Delete a project's checkpoints, or with None, everyone's."""
+        with self._lock:
+            for path in self._folder.glob(f"{project_id or '*'}/*{_SUFFIX}"):
+                path.unlink()
+
+    def purge(self, erased: Sequence[Memory]) -> list[str]:
+        """An automatic checkpoint goes with any turn of its session. Others lose each field that quotes the text."""
+        sessions = {memory.session_id for memory in erased if memory.kind == "episode"}
+        texts = [memory.text for memory in erased]
+        texts += [evidence.quote for memory in erased if memory.kind == "fact" for evidence in memory.evidence]
+        quotes = {run for text in texts for run in _runs(text, min(_QUOTE_WORDS, len(_words(text))))}
+
+        def cleaned(text: str) -> str:
+            return _ERASED if any(quotes & _runs(text, size) for size in range(1, _QUOTE_WORDS + 1)) else text
+
+        with self._lock:
+            paths = set(self._folder.glob(f"*/*{_SUFFIX}"))
+            for path, checkpoint in self._read(paths):
+                paths.remove(path)
+                fields: dict[str, object] = {
+                    name: cleaned(getattr(checkpoint, name)) for name in ("description", "progress", "next_step")
+                }
+                fields |= {name: [*map(cleaned, getattr(checkpoint, name))] for name in ("decisions", "files")}
+                if checkpoint.kind == "automatic" and checkpoint.session_id in sessions:
+                    path.unlink()
+                elif (purged := checkpoint.model_copy(update=fields)) != checkpoint:
+                    _write(path, purged)
+        return [f"the damaged checkpoint {path}" for path in paths]
+
+    def _read(self, paths: Iterable[Path]) -> list[tuple[Path, Checkpoint]]:
+        """In the order of writing, which settles ties under a fixed clock."""
+        found: list[tuple[int, Path, Checkpoint]] = []
+        for path in paths:
+            try:
+                checkpoint = Checkpoint.model_validate_json(gzip.decompress(path.read_bytes()))
+                found.append((path.stat().st_mtime_ns, path, checkpoint))
+            except FileNotFoundError:
+                continue
+            except (OSError, EOFError, ValueError, zlib.error):
+                self.store.report("checkpoints", f"The checkpoint {path} is damaged and is skipped. Delete it.")
+        return [(path, checkpoint) for _, path, checkpoint in sorted(found, key=lambda entry: entry[:2])]
+
+
+def _write(path: Path, checkpoint: Checkpoint) -> None:
+    write_atomically(path, gzip.compress(checkpoint.model_dump_json().encode()))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _runs(text: str, size: int) -> set[tuple[str, ...]]:
+    words = _words(text)
+    return {tuple(words[start : start + size]) for start in range(len(words) - size + 1)} if size else set()

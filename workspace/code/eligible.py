@@ -1,0 +1,61 @@
+"""What is never indexed, whatever `.gitignore` says."""
+
+import re
+
+from ...core.text import sniff_encoding
+
+_SKIPPED_FOLDERS = re.compile(
+    r"\.(?:git|hg|svn|jj|venv|tox|nox|eggs|next|nuxt|svelte-kit|turbo|yarn|pnpm-store|gradle|terraform|idea|build|"
+    r"dart_tool|stack-work|ssh|aws|gnupg|kube|(?:\w+[-_])?cache)|node_modules|bower_components|vendor|third_party|"
+    r"venv|site-packages|__pycache__|Pods|DerivedData|build|_build|dist|dist-newstyle|out|target|obj|htmlcov|"
+    r"zig-(?:out|cache)|cmake-build-.*|.*\.(?:egg|dist)-info"
+)
+# Files by which a folder of any name says that it is an environment or a cache.
+GENERATED_FOLDER_MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", "conda-meta"})
+_SECRET_FILES = re.compile(
+    r"(?is)\.env(?:rc|[._-].*)?|.*\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|asc|tfvars|tfstate)"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-]\w+)?(?:\.pub)?|[._](?:netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)"
+    r"|credentials|auth\.json|\.?(?:credentials|secrets?|service[-_]?account.*)\.(?:json|ya?ml|toml|ini|txt)"
+)
+_NOISE_FILES = re.compile(
+    r"(?is).*[.-]min\.\w+|.*\.bundle\.js|.*[.-]lock\.(?:json|ya?ml)|go\.sum|\.git|\.DS_Store"
+    r"|.*\.(?:lock|map|svg|png|jpe?g|gif|webp|ico|pdf|zip|gz|xz|bz2|tar|whl|jar|class|pyc|[ao]|so|dll|dylib|exe|wasm|"
+    r"woff2?|ttf|otf|eot|mp[34]|mov|wav|db|sqlite3?|onnx|bin|parquet|crt|der|swp)"
+)
+_MINIFIED_LINE_CHARS = 300
+
+
+def is_skipped_folder(name: str) -> bool:
+    return _SKIPPED_FOLDERS.fullmatch(name) is not None
+
+
+def is_secret_file(name: str) -> bool:
+    return _SECRET_FILES.fullmatch(name) is not None
+
+
+def is_skipped_file(name: str) -> bool:
+    return is_secret_file(name) or _NOISE_FILES.fullmatch(name) is not None
+
+
+def decode_source(data: bytes) -> str | None:
+    """A file's text with plain line ends, or None for a binary. What is not Unicode is read as Windows-1252."""
+    encoding = sniff_encoding(data[:4])
+    if encoding == "utf-8-sig" and b"\0" in data[:8192]:
+        return None
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        if encoding != "utf-8-sig":
+            return None
+        text = data.decode(encoding, errors="replace")
+        if text.replace("\ufffd", "").isascii():  # else it is UTF-8 with a stray byte
+            text = data.decode("cp1252", errors="replace")
+    if "\0" in text[:8192]:
+        return None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def is_minified(text: str) -> bool:
+    """Long lines with few spaces. Prose that is not wrapped has long lines too, but many spaces or no ASCII."""
+    has_long_lines = len(text) > 1000 and len(text) / (text.count("\n") + 1) > _MINIFIED_LINE_CHARS
+    return has_long_lines and text.count(" ") < len(text) / 10 and len(text.encode()) < 1.5 * len(text)

@@ -1,0 +1,1 @@
+"""Four deterministic ways to shorten text. None calls a model."""

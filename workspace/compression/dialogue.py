@@ -1,0 +1,102 @@
+"""A conversation as plain steps, read from Pi's messages, from chat JSON or from labelled text."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, cast
+
+from ...core.api.bridge import BLOCK_MESSAGE, Entry
+
+SPEAKER = re.compile(
+    r"(?im)^(?:#{1,4} (user|human|assistant|ai)[ \t]*:?[ \t]*$"
+    r"|(?:\*\*|\[)?(user|human|assistant|ai|agent|system|tool(?: result)?)(?:\*\*:|\]:?|:\*\*|:))"
+)
+_ATTACHED = re.compile(r"(?s)<(file|skill|MemoryContext|system-reminder)\b[^>\n]*>.*?(?:</\1>|\Z)")
+
+
+class Step(NamedTuple):
+    role: Literal["user", "assistant", "tool", "summary"]
+    text: str
+    tool: str = ""
+    target: str = ""
+    """A tool's path or command."""
+    failed: bool = False
+
+
+def _object(value: object) -> Entry:
+    return cast("Entry", value) if isinstance(value, dict) else {}
+
+
+def _blocks(content: object) -> list[Entry]:
+    if isinstance(content, list):
+        return [_object(block) for block in cast("list[object]", content)]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else []
+
+
+def _text(content: object) -> str:
+    return "\n".join(str(block.get("text", "")) for block in _blocks(content) if block.get("type") == "text")
+
+
+def steps_of_messages(messages: Sequence[Entry]) -> Iterator[Step]:
+    """Takes bare messages, or the session entries that hold them."""
+    calls: dict[str, tuple[str, str]] = {}
+    for entry in messages:
+        message = _object(entry.get("message")) or entry
+        role, text = message.get("role"), _text(message.get("content"))
+        if message.get("customType") == BLOCK_MESSAGE or message.get("excludeFromContext"):
+            continue
+        if role == "user" and (typed := _ATTACHED.sub("", text).strip()):
+            yield Step("user", typed)
+        elif role == "assistant" and text.strip():
+            yield Step("assistant", text)
+        elif role in ("toolResult", "tool"):
+            tool, target = calls.get(str(message.get("toolCallId")), (str(message.get("toolName", "")), ""))
+            yield Step("tool", text, tool, target, bool(message.get("isError")))
+        elif role == "bashExecution":
+            output, command = str(message.get("output", "")), str(message.get("command", ""))
+            yield Step("tool", output, "bash", command, bool(message.get("exitCode")))
+        elif role in ("compactionSummary", "branchSummary"):
+            yield Step("summary", str(message.get("summary", "")))
+        for block in _blocks(message.get("content")):
+            if block.get("type") in ("toolCall", "tool_use"):
+                arguments = _object(block.get("arguments") or block.get("input"))
+                target = arguments.get("path") or arguments.get("file_path") or arguments.get("command") or ""
+                calls[str(block.get("id"))] = (str(block.get("name", "")).lower(), str(target))
+            elif block.get("type") == "tool_result":
+                tool, target = calls.get(str(block.get("tool_use_id")), ("", ""))
+                yield Step("tool", _text(block.get("content")), tool, target, bool(block.get("is_error")))
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def messages_in(text: str) -> list[Entry]:
+    """The messages of a JSON array or of JSON lines; none if the text is something else."""
+    if not text.lstrip().startswith(("[", "{")):
+        return []
+    whole = _json(text)
+    listed = _object(whole).get("messages", whole)
+    values = cast("list[object]", listed) if isinstance(listed, list) else map(_json, text.split("\n"))
+    entries = [_object(value) for value in values]
+    has_roles = any((_object(entry.get("message")) or entry).get("role") == "user" for entry in entries)
+    return entries if has_roles else []
+
+
+def steps_of_text(text: str) -> list[Step]:
+    if messages := messages_in(text):
+        return list(steps_of_messages(messages))
+    labels = list(SPEAKER.finditer(text))
+    if not labels:
+        return [Step("user", paragraph) for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()]
+    steps: list[Step] = []
+    for label, end in zip(labels, [*(label.start() for label in labels[1:]), len(text)], strict=True):
+        speaker, said = (label[1] or label[2]).lower(), text[label.end() : end].strip()
+        if speaker.startswith("tool"):
+            steps.append(Step("tool", said))
+        elif speaker != "system" and said:
+            steps.append(Step("user" if speaker in ("user", "human") else "assistant", said))
+    return steps

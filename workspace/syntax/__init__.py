@@ -1,0 +1,1 @@
+"""What is defined where in a source file or a document. Code search and compression share it."""
