@@ -8,7 +8,9 @@ from ..memory.store import Store
 log = logging.getLogger(__name__)
 
 # In order of need: a first prompt waits for recall.
-SERVICES: tuple[str, ...] = ()
+SERVICES: tuple[str, ...] = (
+    "memory.notes.keeper:NotesKeeper",
+)
 
 
 def start_services(store: Store) -> None:
