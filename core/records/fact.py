@@ -17,6 +17,17 @@ class Evidence(Record):
     at: float
     episode_id: str | None = None
     """None for a manual correction."""
+    position: int = 0
+    """Where the quote stands in its episode, which orders two values given in one turn."""
+    branch: str = ""
+
+    @property
+    def is_users(self) -> bool:
+        return self.speaker in ("user", "correction")
+
+    @property
+    def rank(self) -> int:
+        return EVIDENCE_RANK[self.speaker]
 
 
 class Claim(Record):
@@ -37,6 +48,8 @@ class Claim(Record):
     evidence: tuple[Evidence, ...]
     replaces: tuple[str, ...] = ()
     """Ids of known facts that the model says this one outdates."""
+    additive: bool = False
+    """The slot holds several values at once, so this one joins the others."""
 
 
 class Fact(BaseMemory):
@@ -58,7 +71,28 @@ class Fact(BaseMemory):
     branch: str = ""
     commit: str = ""
     files: tuple[str, ...] = ()
+    additive: bool = False
+    replaces: tuple[str, ...] = ()
+    """Facts that cannot hold together with this one, beyond those in its slot."""
+    alongside: tuple[str, ...] = ()
+    """Facts in its slot that were stated as holding together with it."""
+    conflicts_with: str | None = None
+    closed_at: float | None = None
+    """Set when its successor is forgotten: only evidence after this time can make it current again."""
+    unmerged: bool = False
+    """`branch` has not reached the main branch, so the fact holds only there."""
+    merged_at: float | None = None
+    stale: str = ""
+    """Why it may no longer match the code."""
+
+    @property
+    def confirmed_at(self) -> float:
+        return max((evidence.at for evidence in self.evidence), default=self.at)
+
+    @property
+    def episode_ids(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(evidence.episode_id for evidence in self.evidence if evidence.episode_id))
 
     @property
     def rank(self) -> int:
-        return max((EVIDENCE_RANK[evidence.speaker] for evidence in self.evidence), default=0)
+        return max((evidence.rank for evidence in self.evidence), default=0)

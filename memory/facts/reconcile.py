@@ -1,0 +1,226 @@
+"""A checked claim meets what is known: it is added, reinforces, supersedes, conflicts or is refused."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+from ...core.records.base import GLOBAL, hash_id
+from ...core.records.episode import Episode
+from ...core.records.fact import EVIDENCE_RANK, Claim, Evidence, Fact
+from ...core.records.project import Project
+from ..journal import Change
+from ..lifecycle.marks import Marks
+from ..store import Store
+from .branches import is_side_branch
+from .entities import entity_key
+from .forgotten import Forgotten, barred_until
+from .slots import are_rivals, holds_many, pairing_of, related_subjects, same_point, slot_of
+from .table import Draft
+from .timeline import settled
+from .wording import adds, folded, leaves, names, overlap, restates, words
+
+Action = Literal["added", "reinforced", "superseded", "conflict", "refused", "unchanged"]
+
+_FIRST_HAND = EVIDENCE_RANK["user"]
+_MAX_EVIDENCE = 12
+_MAX_FILES = 8
+_MAX_SECOND_HAND_CONFIDENCE = 0.6
+_DOUBT_LEFT_BY_RESTATEMENT = 0.7
+
+
+@dataclass(frozen=True)
+class Verdict:
+    action: Action
+    fact: Fact | None = None
+    reason: str = ""
+
+
+def reconcile(store: Store, change: Change, claim: Claim, project: Project, episodes: Mapping[str, Episode]) -> Verdict:
+    """Apply one claim inside `change`'s transaction, as a change of its own so that undo takes back one fact."""
+    if not claim.evidence:
+        return Verdict("refused", reason="it has no evidence")
+    if (claim.category == "preference" or claim.owner == GLOBAL) and not any(e.is_users for e in claim.evidence):
+        return Verdict("refused", reason="only the user's words make a preference or a global fact")
+    if any(store.journal.is_buried(evidence.episode_id or "") for evidence in claim.evidence):
+        return Verdict("refused", reason="its episode was forgotten")
+    claim = claim.model_copy(update={"evidence": tuple(_placed(e, episodes) for e in claim.evidence)})
+    draft = Draft(store)
+    fresh = _new_fact(claim, project, episodes)
+    twin = _twin(draft, fresh)
+    if twin is None and _was_forgotten(store, claim, project):
+        return Verdict("refused", reason="it was forgotten, and the user has not said it again since")
+    if fresh.rank < _FIRST_HAND and _is_echo(store, fresh, twin, episodes):
+        return Verdict("unchanged", twin, "the assistant repeated what was already known")
+    fact = _reinforced(store, twin, fresh) if twin else fresh
+    if fact == twin:
+        return Verdict("unchanged", twin, "this evidence is already counted")
+    fact = _linked(draft, fact, claim)
+    with store.journal.change("learn", at=change.at, actor="model") as own:
+        family = [other for other in draft.family([fact]) if other.id != fact.id]
+        *others, fact = settled([*family, fact])
+        if not own.put(fact):
+            return Verdict("refused", reason="it was forgotten")
+        for other in others:
+            own.put(other)
+        if twin and fact.confirmed_at > twin.confirmed_at:
+            marks = store.part(Marks)
+            marks.revive([fact.id])
+            if any(evidence.is_users for evidence in claim.evidence):
+                marks.record_use([fact.id], fact.confirmed_at)
+    return _verdict(fact, twin, [new for old, new in zip(family, others, strict=True) if old.status != new.status])
+
+
+def settle(store: Store, change: Change, facts: Iterable[Fact]) -> None:
+    """After `facts` were put, changed or removed in `change`, give them and their rivals the right status."""
+    draft = Draft(store)
+    done: set[str] = set()
+    for fact in facts:
+        if fact.id not in done:
+            for member in settled(draft.family([fact])):
+                done.add(member.id)
+                change.put(member)
+
+
+def _verdict(fact: Fact, twin: Fact | None, moved: list[Fact]) -> Verdict:
+    if fact.status == "conflict":
+        return Verdict("conflict", fact, f"stronger evidence supports {(fact.conflicts_with or '')[:8]}")
+    if replaced := [other.short_id for other in moved if other.superseded_by == fact.id]:
+        return Verdict("superseded", fact, f"it replaces {', '.join(replaced)}")
+    if twin:
+        return Verdict("reinforced", fact)
+    return Verdict("added", fact, "a later value is known, so it goes to history" if fact.until is not None else "")
+
+
+def _placed(evidence: Evidence, episodes: Mapping[str, Episode]) -> Evidence:
+    episode = episodes.get(evidence.episode_id or "")
+    if episode is None:
+        return evidence
+    turn = folded(" ".join((episode.prompt, *(f"{t.target} {t.output}" for t in episode.tools), episode.reply)))
+    quote = folded(evidence.quote)
+    position = turn.find(quote) if evidence.is_users else turn.rfind(quote)
+    return evidence.model_copy(update={"position": max(position, 0), "branch": episode.branch})
+
+
+def _new_fact(claim: Claim, project: Project, episodes: Mapping[str, Episode]) -> Fact:
+    last = max(claim.evidence, key=lambda evidence: evidence.at)
+    episode = episodes.get(last.episode_id or "")
+    branch, commit, touched = (episode.branch, episode.commit, episode.files) if episode else ("", "", ())
+    said = " ".join((claim.text, *claim.entities, *(evidence.quote for evidence in claim.evidence)))
+    about_code = claim.owner != GLOBAL and claim.category != "preference"
+    files = [path for path in touched if PurePosixPath(path).name in said] or touched
+    is_second_hand = all(evidence.rank < _FIRST_HAND for evidence in claim.evidence)
+    return Fact(
+        **claim.model_dump(exclude={"replaces", "confidence", "evidence"}),
+        id=hash_id(*slot_of(claim), entity_key(claim.value), str(claim.rejected), last.episode_id or "", str(last.at)),
+        at=last.at,
+        confidence=min(claim.confidence, _MAX_SECOND_HAND_CONFIDENCE if is_second_hand else 1),
+        evidence=claim.evidence,
+        branch=branch,
+        commit=commit,
+        files=tuple(files[:_MAX_FILES]) if about_code else (),
+        unmerged=about_code and is_side_branch(project.root, branch),
+    )
+
+
+def _twin(draft: Draft, fresh: Fact) -> Fact | None:
+    """The known fact that says the same, even if a second reading of the episode worded it differently."""
+    from_same_turn = [known for episode_id in fresh.episode_ids for known in draft.find("episode", episode_id)]
+    for known in from_same_turn:
+        if known.id == fresh.id or (known.id not in draft.uncommitted and _is_rereading(known, fresh)):
+            return known
+    alike = [known for known in draft.find("pairing", pairing_of(fresh)) if same_point(known, fresh)]
+    alike += draft.find("text", fresh.owner, folded(fresh.text))
+    alike = [known for known in alike if known.rejected == fresh.rejected and _shares_branch(known, fresh)]
+    return max(alike, key=lambda known: (known.status == "current", known.unmerged, known.at), default=None)
+
+
+def _shares_branch(known: Fact, fresh: Fact) -> bool:
+    if known.unmerged:
+        return fresh.unmerged and known.branch == fresh.branch
+    return known.status == "current" or not fresh.unmerged or bool(set(known.episode_ids) & set(fresh.episode_ids))
+
+
+def _is_rereading(known: Fact, fresh: Fact) -> bool:
+    quotes = [(a.quote, b.quote) for a in known.evidence for b in fresh.evidence if a.episode_id == b.episode_id]
+    if known.rejected != fresh.rejected or not any(overlap(*pair) for pair in quotes):
+        return False
+    if not (names(known.value, fresh.value) or names(fresh.value, known.value)):
+        return False
+    # "Services A and B use Postgres" is one passage with one value, and yet two facts.
+    only_ours, only_theirs = words(known.subject) - words(fresh.subject), words(fresh.subject) - words(known.subject)
+    passage = words(" ".join(quote for pair in quotes for quote in pair))
+    return related_subjects(known, fresh) or not (only_ours & passage and only_theirs & passage)
+
+
+def _was_forgotten(store: Store, claim: Claim, project: Project) -> bool:
+    if all(store.part(Forgotten).quotes(evidence) for evidence in claim.evidence):
+        return True
+    until = barred_until(store, claim, project.id)
+    return until is not None and not any(evidence.is_users and evidence.at > until for evidence in claim.evidence)
+
+
+def _is_echo(store: Store, fresh: Fact, twin: Fact | None, episodes: Mapping[str, Episode]) -> bool:
+    shown = {i for episode_id in fresh.episode_ids if episode_id in episodes for i in episodes[episode_id].recalled}
+    if twin:
+        is_live = twin.status == "current" and not store.part(Marks).is_archived(twin.id)
+        return bool(shown & {twin.id, *twin.episode_ids}) or (is_live and twin.rank >= _FIRST_HAND)
+    texts = [memory.text for memory in store.journal.get_many(shown).values()]
+    texts += [memory.text for memory in store.part(Forgotten).memories() if memory.id in shown]
+    return any(names(text, fresh.value) and restates(text, fresh.text) for text in texts)
+
+
+def _reinforced(store: Store, twin: Fact, fresh: Fact) -> Fact:
+    sql = "SELECT episode_id FROM withdrawn_evidence WHERE fact_id = ?"
+    withdrawn = {row[0] for row in store.database.rows(sql, (twin.id,))}
+    new = [
+        evidence
+        for evidence in fresh.evidence
+        if evidence.episode_id not in withdrawn
+        and not any(old.episode_id == evidence.episode_id and old.rank >= evidence.rank for old in twin.evidence)
+    ]
+    evidence = _trimmed([*twin.evidence, *new])
+    if not new or set(evidence) == set(twin.evidence):
+        return twin
+    update: dict[str, object] = {"evidence": evidence}
+    if any(item.rank >= _FIRST_HAND for item in new):
+        raised = round(1 - (1 - twin.confidence) * _DOUBT_LEFT_BY_RESTATEMENT, 3)
+        update["confidence"] = max(twin.confidence, fresh.confidence, min(raised, 0.99))
+        if fresh.confirmed_at > twin.confirmed_at and twin.stale:
+            update |= {"stale": "", "files": fresh.files, "commit": fresh.commit}
+    if fresh.category == "preference" and twin.category != "preference":
+        update |= {"category": "preference", "text": fresh.text, "unmerged": False}
+    return twin.model_copy(update=update)
+
+
+def _trimmed(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
+    """The first, and then the strongest and latest, in the order said."""
+    first, *rest = sorted(evidence, key=lambda item: (item.at, item.position))
+    kept = sorted(rest, key=lambda item: (item.rank, item.at))[1 - _MAX_EVIDENCE :]
+    return (first, *sorted(kept, key=lambda item: (item.at, item.position)))
+
+
+def _linked(draft: Draft, fact: Fact, claim: Claim) -> Fact:
+    """With the facts that it outdates or stands beside. A model cannot make it outdate another subject's fact."""
+    named = [known for known in map(draft.get, claim.replaces) if known and known.owner == fact.owner]
+    replaces = {known.id for known in named if related_subjects(known, fact) and known.id != fact.id}
+    alongside: set[str] = set()
+    ours = " \n".join(evidence.quote for evidence in claim.evidence)
+    for known in draft.find("slot", slot_of(fact)):
+        if known.id == fact.id or known.rejected or fact.rejected:
+            continue
+        theirs = " \n".join(evidence.quote for evidence in known.evidence)
+        if leaves(ours, known.value) or leaves(theirs, fact.value):
+            replaces.add(known.id)
+        elif known.id not in replaces and not holds_many(fact) and are_rivals(fact, known):
+            later = ours if fact.confirmed_at >= known.confirmed_at else theirs
+            in_one_breath = bool(set(known.episode_ids) & set(fact.episode_ids)) and _lists(ours, fact, known)
+            if in_one_breath or (adds(later) and _lists(later, fact, known)):
+                alongside.add(known.id)
+    update = {"replaces": replaces | set(fact.replaces), "alongside": alongside | set(fact.alongside)}
+    return fact.model_copy(update={field: tuple(sorted(ids)) for field, ids in update.items()})
+
+
+def _lists(quote: str, one: Fact, other: Fact) -> bool:
+    """Whether a quote gives both values as holding together: "Postgres and Redis", "Redis as well as Postgres"."""
+    return names(quote, one.value) and names(quote, other.value) and (adds(quote) or "and" in words(quote))

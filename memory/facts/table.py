@@ -1,0 +1,116 @@
+"""Every fact in memory, with the look-ups that a prompt needs. It follows the journal at each commit."""
+
+import threading
+from collections.abc import Hashable, Iterable
+
+from ...core.records.fact import Fact
+from ..journal import Event
+from ..store import Part, Store
+from .entities import entities_of
+from .slots import are_rivals, holds_many, pairing_of, slot_of
+from .wording import folded
+
+
+def keys_of(fact: Fact) -> list[Hashable]:
+    """Everything under which `FactTable.find` lists a fact."""
+    keys: list[Hashable] = [
+        ("owner", fact.owner),
+        ("slot", slot_of(fact)),
+        ("pairing", pairing_of(fact)),
+        ("text", fact.owner, folded(fact.text)),
+        *(("entity", key) for key in entities_of(fact)),
+        *(("episode", episode_id) for episode_id in fact.episode_ids),
+        *(("replaces", fact_id) for fact_id in fact.replaces),
+    ]
+    if fact.category == "preference":
+        keys.append(("preference", fact.owner))
+    if fact.unmerged:
+        keys.append(("unmerged", fact.owner, fact.branch))
+    return keys
+
+
+class FactTable(Part):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._lock = threading.Lock()
+        self._facts: dict[str, Fact] = {}
+        self._index: dict[Hashable, list[str]] = {}
+        with self._lock:
+            store.journal.subscribe(self._follow)
+            self.seq = store.journal.last_seq()
+            """No event up to this one is missing."""
+            for fact in store.journal.latest("fact"):
+                if isinstance(fact, Fact):
+                    self._add(fact)
+
+    def get(self, fact_id: str | None) -> Fact | None:
+        return self._facts.get(fact_id or "")
+
+    def find(self, *key: Hashable) -> list[Fact]:
+        with self._lock:
+            return [self._facts[fact_id] for fact_id in self._index.get(key, ())]
+
+    def count(self, *key: Hashable) -> int:
+        return len(self._index.get(key, ()))
+
+    def all(self) -> list[Fact]:
+        with self._lock:
+            return list(self._facts.values())
+
+    def _follow(self, events: list[Event]) -> None:
+        changed = {event.memory_id for event in events if event.kind == "fact"}
+        with self._lock:
+            present = self.store.journal.get_many(changed) if changed else {}
+            for fact_id in changed:
+                self._drop(fact_id)
+                if isinstance(fact := present.get(fact_id), Fact):
+                    self._add(fact)
+            self.seq = max(self.seq, events[-1].seq)
+
+    def _add(self, fact: Fact) -> None:
+        self._facts[fact.id] = fact
+        for key in set(keys_of(fact)):
+            self._index.setdefault(key, []).append(fact.id)
+
+    def _drop(self, fact_id: str) -> None:
+        if fact := self._facts.pop(fact_id, None):
+            for key in set(keys_of(fact)):
+                self._index[key].remove(fact_id)
+                if not self._index[key]:
+                    del self._index[key]
+
+
+class Draft:
+    """The facts as the open transaction sees them now: the table, and what is not committed yet."""
+
+    def __init__(self, store: Store) -> None:
+        self._table = store.part(FactTable)
+        sql = "SELECT DISTINCT memory_id FROM events NOT INDEXED WHERE seq > ? AND kind = 'fact'"
+        self.uncommitted: set[str] = {row[0] for row in store.database.rows(sql, (self._table.seq,))}
+        written = store.journal.get_many(self.uncommitted).values()
+        self._written = {fact.id: fact for fact in written if isinstance(fact, Fact)}
+        self._index: dict[Hashable, list[Fact]] = {}
+        for fact in self._written.values():
+            for key in set(keys_of(fact)):
+                self._index.setdefault(key, []).append(fact)
+
+    def get(self, fact_id: str) -> Fact | None:
+        return self._written.get(fact_id) if fact_id in self.uncommitted else self._table.get(fact_id)
+
+    def find(self, *key: Hashable) -> list[Fact]:
+        return [fact for fact in self._table.find(*key) if fact.id not in self.uncommitted] + self._index.get(key, [])
+
+    def family(self, facts: Iterable[Fact]) -> list[Fact]:
+        """Those of `facts` that exist, their rivals, and the rivals of those."""
+        found: dict[str, Fact] = {}
+        waiting = list(facts)
+        while waiting:
+            fact = waiting.pop()
+            near = [*self.find("pairing", pairing_of(fact)), *self.find("replaces", fact.id)]
+            near += filter(None, map(self.get, (fact.id, *fact.replaces)))
+            near += [] if holds_many(fact) else self.find("slot", slot_of(fact))
+            for other in near:
+                if other.id not in found and (other.id == fact.id or are_rivals(fact, other)):
+                    found[other.id] = other
+                    waiting.append(other)
+        return sorted(found.values(), key=lambda fact: (fact.at, fact.id))

@@ -1,0 +1,95 @@
+"""How facts look from one project and branch. Everything here is answered from memory, for the prompt's path."""
+
+from ...core.records.base import GLOBAL
+from ...core.records.episode import Episode
+from ...core.records.fact import Fact
+from ...core.records.memory import Memory
+from ...core.records.project import Project
+from ..lifecycle.marks import Marks
+from ..store import Store
+from .forgotten import Forgotten
+from .rules import PreferenceNotes, is_strong_preference
+from .slots import are_rivals, holds_many, pairing_of, slot_of
+from .table import FactTable
+
+
+def offered(store: Store, fact: Fact, project: Project) -> str | None:
+    """None if the fact is not current here. Otherwise the label to show with it, which may be empty."""
+    if fact.status != "current" or _overruled_by(store.part(FactTable), fact, project):
+        return None
+    elsewhere = fact.unmerged and (fact.branch != project.branch or fact.owner != project.id)
+    labels = (
+        "rejected" if fact.rejected else "",
+        f"on branch {fact.branch}" if elsewhere else "",
+        "possibly stale" if fact.stale else "",
+    )
+    return ", ".join(filter(None, labels))
+
+
+def successor(store: Store, fact: Fact, project: Project) -> Fact | None:
+    """What holds here in place of `fact`. None if it still holds itself, or its successor was forgotten."""
+    table = store.part(FactTable)
+    seen = {fact.id}
+    latest: Fact | None = fact
+    while latest:
+        if latest.status == "current":
+            following = _overruled_by(table, latest, project)
+            if following is None:
+                return None if latest is fact else latest
+        else:
+            following = table.get(latest.superseded_by or latest.conflicts_with)
+        latest = following if following and following.id not in seen else None
+        seen.add(following.id if following else "")
+    return None
+
+
+def outdated_by(store: Store, episode_id: str, project: Project) -> list[tuple[Fact, Fact]]:
+    """What an episode taught that no longer holds, each with what holds now.
+
+    Where the later value has been forgotten, the second fact says only that.
+    """
+    pairs: list[tuple[Fact, Fact]] = []
+    for old in store.part(FactTable).find("episode", episode_id):
+        new = successor(store, old, project)
+        if new is None and old.status == "superseded":
+            new = old.model_copy(
+                update={"text": "This no longer holds.", "value": "unknown", "at": old.until or old.at}
+            )
+        if new and (pairing_of(new), new.rejected) != (pairing_of(old), old.rejected):
+            pairs.append((old, new))
+    return pairs
+
+
+def visible_text(store: Store, episode: Episode) -> Episode:
+    """The episode with what was forgotten blanked out."""
+    return store.part(Forgotten).blanked(episode)
+
+
+def standing_rules(store: Store, project: Project) -> list[Memory]:
+    """What applies whatever the prompt says: pins first, then the user's strong preferences, the firmest first."""
+    marks, table = store.part(Marks), store.part(FactTable)
+    pinned = sorted(store.journal.get_many(marks.pinned_ids()).values(), key=lambda memory: -memory.at)
+    facts = [fact for owner in (project.id, GLOBAL) for fact in table.find("preference", owner)]
+    facts = sorted(filter(is_strong_preference, facts), key=lambda fact: (-fact.rank, -fact.confidence, -fact.at))
+    preferences = [*store.part(PreferenceNotes).all(), *facts]
+    rules = {memory.id: memory for memory in pinned}
+    rules |= {m.id: m for m in preferences if not marks.is_archived(m.id) and not marks.is_disputed(m.id)}
+    return [
+        visible_text(store, rule) if isinstance(rule, Episode) else rule
+        for rule in rules.values()
+        if project.sees(rule.owner) and (not isinstance(rule, Fact) or offered(store, rule, project) is not None)
+    ]
+
+
+def _overruled_by(table: FactTable, fact: Fact, project: Project) -> Fact | None:
+    """A fact that takes this one's place only here: this branch's own, or the project's over a global one."""
+    if fact.owner == GLOBAL and not holds_many(fact) and not fact.rejected:
+        local = fact.model_copy(update={"owner": project.id})
+        for other in table.find("slot", slot_of(local)):
+            if other.status == "current" and any(e.is_users for e in other.evidence) and are_rivals(local, other):
+                return other
+    if fact.owner == project.id and not fact.unmerged:
+        for other in table.find("unmerged", project.id, project.branch):
+            if other.status == "current" and are_rivals(fact, other):
+                return other
+    return None

@@ -1,0 +1,1 @@
+"""How memories age: weights, pins, feedback and the archive."""
