@@ -1,0 +1,126 @@
+"""`import`: transcripts become episodes, each filed under its own folder and time."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from ...core.api.capture import Import, Imported, Skipped
+from ...core.errors import BadInputError, NotFoundError
+from ...core.text import well_formed
+from ...hooks.capture import Capture
+from ...memory.call import Call
+from ...memory.portable.load import is_export, load_export
+from ...memory.transcripts.episodes import episode_of
+from ...memory.transcripts.filing import Tally, file_episodes, in_filing_order, is_inherited, storable_turns
+from ...memory.transcripts.folders import project_session_files, session_files, session_folders
+from ...memory.transcripts.reader import NotATranscriptError, read_transcript
+from ...memory.transcripts.steps import Transcript
+from ...memory.transcripts.turns import turns_of
+
+
+def import_paths(call: Call, request: Import) -> Imported:
+    named = [_existing(call, path) for path in request.paths]
+    exports = [path for path in named if path.is_dir() and is_export(path)]
+    importer = _Importer(call)
+    for folder in exports:
+        importer.reply.files += 1
+        importer.reply.added += sum(load_export(call, folder).values())
+    if named:
+        files = [file for path in named if path not in exports for file in importer.files_under(path)]
+    elif request.all_projects:
+        files = [file for folder in session_folders(call.caller) for file in session_files(folder)]
+    else:
+        files = project_session_files(call.caller, call.project.root)
+    order = in_filing_order(dict.fromkeys(files))
+    for done, (path, with_inherited) in enumerate(order, start=1):
+        if call.cancelled.is_set():
+            break
+        importer.take(path, with_inherited=with_inherited)
+        call.progress("Reading transcripts", done, len(order))
+    reply = importer.finish()
+    if not reply.files and reply.skipped and any(path.is_file() for path in named):
+        first = reply.skipped[0]
+        raise BadInputError(f"Cannot import {first.example}: {first.reason}. Name a .jsonl transcript or a folder.")
+    from ...memory.index.service import Index  # LanceDB takes seconds to load
+
+    call.store.part(Index).settle(
+        progress=lambda done, total: call.progress("Indexing", done, total), cancelled=call.cancelled
+    )
+    return reply
+
+
+def _existing(call: Call, given: str) -> Path:
+    path = Path(call.caller.cwd, os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
+    if not given or not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        raise NotFoundError(f"There is no file or folder {given!r}. Check the path; nothing was imported.")
+    if not (path.is_file() or path.is_dir()):
+        raise BadInputError(f"{given} is a pipe or a device. Save the transcript as a file and import that.")
+    return path.resolve()
+
+
+class _Importer:
+    def __init__(self, call: Call) -> None:
+        self.reply = Imported()
+        self._call = call
+        self._read: set[Path] = set()
+        self._skipped: dict[str, Skipped] = {}
+
+    def files_under(self, path: Path) -> list[Path]:
+        if path.is_file():
+            return [path]
+
+        def unreadable(error: OSError) -> None:
+            self._skip(Path(error.filename), Counter([f"folder cannot be read: {error.strerror}"]))
+
+        found = (Path(folder, name) for folder, _, names in os.walk(path, onerror=unreadable) for name in names)
+        return [file for file in found if file.suffix.lower() == ".jsonl" and file.is_file()]
+
+    def take(self, path: Path, *, with_inherited: bool) -> None:
+        is_second_visit = path in self._read
+        self._read.add(path)
+        tally = Tally()
+        try:
+            transcript = read_transcript(path)
+            self._file(path, transcript, tally, own=not is_second_visit, inherited=with_inherited)
+            self.reply.files += not is_second_visit
+        except NotATranscriptError as error:
+            tally.skipped[str(error)] += 1
+        except OSError as error:
+            tally.skipped[f"file cannot be read: {error.strerror}"] += 1
+        if not is_second_visit:
+            self._skip(path, tally.skipped)
+        self.reply.added += tally.added
+        self.reply.updated += tally.updated
+        self.reply.known += tally.known
+
+    def finish(self) -> Imported:
+        self.reply.skipped = sorted(self._skipped.values(), key=lambda skipped: -skipped.count)
+        return self.reply
+
+    def _file(self, path: Path, transcript: Transcript, tally: Tally, *, own: bool, inherited: bool) -> None:
+        call, store = self._call, self._call.store
+        tally.skipped += transcript.skipped
+        if not transcript.steps:
+            tally.skipped["file has no messages of the user's"] += 1
+            return
+        if not transcript.cwd:
+            raise NotATranscriptError("file has no header that names its working directory")
+        folder = Path(call.caller.cwd, transcript.cwd) if transcript.cwd.startswith(".") else Path("/", transcript.cwd)
+        if store.settings.excludes(folder):
+            tally.skipped["file's project is excluded in the settings"] += 1
+            return
+        transcript.session_id = transcript.session_id or well_formed(path.stem)
+        project = store.projects.of(folder)
+        turns = storable_turns(store, turns_of(transcript, store.part(Capture).leaf_of(transcript)), tally)
+        wanted = [turn for turn in turns if (inherited if is_inherited(turn, transcript) else own)]
+        # Made before the write lock is taken, so that a live turn does not wait for redaction.
+        episodes = [episode_of(turn, transcript, project) for turn in wanted]
+        file_episodes(store, episodes, tally, action="import", now=call.now)
+        if tally.added:
+            root = well_formed(str(project.root))
+            self.reply.projects[root] = self.reply.projects.get(root, 0) + tally.added
+
+    def _skip(self, path: Path, reasons: Counter[str]) -> None:
+        for reason, count in reasons.items():
+            skipped = Skipped(reason=reason, count=0, example=well_formed(str(path)))
+            self._skipped.setdefault(reason, skipped).count += count

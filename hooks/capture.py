@@ -1,0 +1,108 @@
+"""What the hooks share: storing a live session's turns, and the background work that follows from it."""
+
+import logging
+import queue
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from ..consolidation.queue import Queue
+from ..core.errors import LoreError
+from ..core.records.episode import Episode
+from ..core.records.memory import Memory
+from ..memory.handoff import handoff_id, handoff_of
+from ..memory.journal import Event
+from ..memory.store import Part, Store
+from ..memory.transcripts.filing import Tally, file_episodes
+from ..memory.transcripts.steps import Transcript
+
+log = logging.getLogger(__name__)
+
+_FIRST_SESSION_KEY = "capture:first_session"
+_OLD_HISTORY_SECONDS = 7 * 24 * 3600
+
+
+class Capture(Part):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.opened_at: dict[str, float] = {}
+        """When each session that has not shut down started, by its id."""
+        self.missing_files: dict[Path, set[str]] = {}
+        """The deleted files last seen in each work tree."""
+        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self.worker = store.worker("capture", self._run_jobs)
+        store.journal.subscribe(self._follow_removals)
+
+    def session_started(self, session_id: str) -> None:
+        self.opened_at[session_id] = time.time()
+        if self.store.database.state(_FIRST_SESSION_KEY) is None:
+            self.store.database.set_state(_FIRST_SESSION_KEY, time.time())
+
+    def record_move(self, transcript: Transcript, leaf_id: str | None) -> None:
+        """A move with /tree leaves no trace in the file until the next message."""
+        self.store.database.set_state(f"leaf:{transcript.session_id}", [_messages_in(transcript), leaf_id])
+
+    def leaf_of(self, transcript: Transcript) -> str | None:
+        """Where /tree last moved to, if nothing was said since; otherwise empty, for the end of the file."""
+        messages, leaf_id = self.store.database.state(f"leaf:{transcript.session_id}", [0, ""])
+        return leaf_id if messages == _messages_in(transcript) else ""
+
+    def later(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+        self.worker.wake()
+
+    def keep_live(self, episodes: Iterable[Episode], now: float) -> None:
+        """Store turns that just happened, and queue them for consolidation."""
+        file_episodes(self.store, episodes, Tally(), action="capture", now=now, on_new_text=self.store.part(Queue).add)
+
+    def keep_found(self, episodes: Sequence[Episode], now: float) -> None:
+        """Store turns from a session file. Those that a crash lost count as live; old history calls no model."""
+        first_session: float = self.store.database.state(_FIRST_SESSION_KEY, time.time())
+        recent = max(first_session, time.time() - _OLD_HISTORY_SECONDS)
+        file_episodes(self.store, [each for each in episodes if each.at < recent], Tally(), action="import", now=now)
+        self.keep_live([each for each in episodes if each.at >= recent], now)
+
+    def record_handoff(self, session_id: str, now: float) -> None:
+        """Bring a session's handoff in line with the turns that are stored now."""
+        with self.store.journal.change("capture", at=now) as change:
+            if handoff := handoff_of(self.store, session_id):
+                change.put(handoff)
+            else:
+                change.remove(handoff_id(session_id))
+
+    def purge(self, erased: Sequence[Memory]) -> list[str]:
+        """Erase the handoffs that may quote erased turns."""
+        owners = {memory.session_id: memory.owner for memory in erased if isinstance(memory, Episode)}
+        quoting = {handoff_id(session_id): owner for session_id, owner in owners.items()}
+        with self.store.journal.change("erase", at=time.time()) as change:
+            for memory_id, owner in quoting.items():
+                if any(body for _, body in self.store.journal.history(memory_id)):
+                    change.erase(memory_id, "episode", owner)
+        if change.events:
+            self.store.database.scrub()
+        return []
+
+    def _follow_removals(self, events: list[Event]) -> None:
+        if removed := [event.memory_id for event in events if event.effect == "removed" and event.kind == "episode"]:
+            self.later(partial(self._rewrite_handoffs, removed))
+
+    def _rewrite_handoffs(self, removed: list[str]) -> None:
+        """So that a forgotten turn is not recalled by way of its session's handoff."""
+        journal = self.store.journal
+        bodies = (body for memory_id in removed for _, body in journal.history(memory_id))
+        for session_id in {body.session_id for body in bodies if isinstance(body, Episode) and body.form == "turn"}:
+            if journal.get(handoff_id(session_id)):
+                self.record_handoff(session_id, time.time())
+
+    def _run_jobs(self) -> None:
+        while not self._jobs.empty() and not self.worker.stopping.is_set():
+            try:
+                self._jobs.get()()
+            except (LoreError, OSError) as error:  # the next session's catch-up tries again
+                log.warning("Background capture failed: %s", type(error).__name__)
+                self.store.report("catch-up", str(error))
+
+
+def _messages_in(transcript: Transcript) -> int:
+    return sum(step.kind in ("user", "assistant") for step in transcript.steps)

@@ -1,0 +1,62 @@
+"""Storing what the hooks missed: history from before the install, and turns that a crash lost."""
+
+import logging
+from pathlib import Path
+
+from ..core.text import well_formed
+from ..memory.call import Call
+from ..memory.transcripts.episodes import episode_of
+from ..memory.transcripts.filing import Tally, in_filing_order, is_inherited, storable_turns
+from ..memory.transcripts.folders import project_session_files
+from ..memory.transcripts.reader import NotATranscriptError, read_transcript
+from ..memory.transcripts.turns import turns_of
+from .capture import Capture
+
+log = logging.getLogger(__name__)
+
+
+def catch_up(call: Call) -> None:
+    """Read the project's session files that changed since they were last read, newest first."""
+    store = call.store
+    store.report("catch-up", None)
+    files = [path for path in project_session_files(call.caller, call.project.root) if not _is_caught_up(call, path)]
+    for path, with_inherited in in_filing_order(files):
+        if store.part(Capture).worker.stopping.is_set():
+            return
+        try:
+            _catch_up_on(call, path, with_inherited=with_inherited)
+        except (FileNotFoundError, NotATranscriptError):
+            log.debug("A session file was deleted or emptied while catching up")
+        except OSError as error:
+            store.report("catch-up", f"Cannot read {path}: {error.strerror}. Check its permissions.")
+
+
+def _catch_up_on(call: Call, path: Path, *, with_inherited: bool) -> None:
+    store, capture = call.store, call.store.part(Capture)
+    signature = _signature(path)
+    transcript = read_transcript(path)
+    if store.settings.excludes(Path(transcript.cwd)):
+        return
+    turns = list(storable_turns(store, turns_of(transcript, capture.leaf_of(transcript)), Tally()))
+    is_open = any(bridge.caller.session_id == transcript.session_id for bridge in store.bridges.connected())
+    is_open = is_open or transcript.session_id == call.caller.session_id
+    # A turn that is running now belongs to turn end, which alone sees its changed files.
+    opened_ms = capture.opened_at.get(transcript.session_id, 0) * 1000
+    running = (
+        turns[-1] if turns and is_open and turns[-1].ending is None and turns[-1].first.said >= opened_ms else None
+    )
+    ready = [turn for turn in turns if turn is not running and (with_inherited or not is_inherited(turn, transcript))]
+    capture.keep_found([episode_of(turn, transcript, call.project) for turn in ready], call.now)
+    if len(ready) == len(turns):
+        with store.database.write() as connection:
+            connection.execute("INSERT OR REPLACE INTO caught_up VALUES (?, ?, ?)", signature)
+
+
+def _is_caught_up(call: Call, path: Path) -> bool:
+    sql = "SELECT 1 FROM caught_up WHERE path = ? AND size = ? AND modified_ns = ?"
+    return not path.exists() or call.store.database.value(sql, _signature(path)) is not None
+
+
+def _signature(path: Path) -> tuple[str, int, int]:
+    stat = path.stat()
+    return well_formed(str(path)), stat.st_size, stat.st_mtime_ns

@@ -1,0 +1,26 @@
+"""Session start: answer at once, and catch up in the background."""
+
+from functools import partial
+
+from ..core.api.bridge import SessionStart, SessionStarted
+from ..memory.call import Call
+from .capture import Capture
+from .catch_up import catch_up
+
+
+def session_start(call: Call, event: SessionStart) -> SessionStarted:
+    settings = call.store.settings
+    if not call.is_excluded:
+        capture = call.store.part(Capture)
+        if event.session_file:
+            capture.session_started(call.caller.session_id or "")
+            if settings.capture.catch_up:
+                capture.later(partial(catch_up, call))
+        capture.later(partial(_prepare_code_search, call))
+    return SessionStarted(excluded=call.is_excluded, deadline_ms=settings.injection.deadline_ms)
+
+
+def _prepare_code_search(call: Call) -> None:
+    from ..workspace.code.service import CodeIndexes
+
+    call.store.part(CodeIndexes).session_started(call)

@@ -1,0 +1,18 @@
+"""Shutdown: store what is left and the handoff, and release the session's episodes. Nothing waits on a model."""
+
+from ..consolidation.queue import Queue
+from ..core.api.base import Done
+from ..core.api.bridge import SessionEvent
+from ..memory.call import Call
+from .capture import Capture
+from .session import store_session
+
+
+def shutdown(call: Call, event: SessionEvent) -> Done:
+    transcript = store_session(call, event)
+    if transcript:
+        capture = call.store.part(Capture)
+        capture.opened_at.pop(transcript.session_id, None)
+        capture.record_handoff(transcript.session_id, call.now)
+        call.store.part(Queue).flush(transcript.session_id)
+    return Done()

@@ -1,0 +1,11 @@
+"""A move with /tree: turns that were left behind become abandoned, and those returned to no longer are."""
+
+from ..core.api.base import Done
+from ..core.api.capture import TreeMoved
+from ..memory.call import Call
+from .session import store_session
+
+
+def tree_moved(call: Call, event: TreeMoved) -> Done:
+    store_session(call, event, move=event)
+    return Done()

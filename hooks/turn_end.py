@@ -1,0 +1,71 @@
+"""Turn end: redact, journal, acknowledge. Indexing and consolidation follow in the background."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ..core.api.base import Done
+from ..core.api.bridge import SessionEvent
+from ..core.errors import BadInputError, NotFoundError
+from ..core.git import GitError
+from ..core.records.episode import Episode
+from ..memory.call import Call
+from ..memory.transcripts.episodes import episode_of
+from ..memory.transcripts.filing import Tally, storable_turns
+from ..memory.transcripts.steps import Transcript
+from ..memory.transcripts.tools import ids_in_own_output, uses_shell
+from ..memory.transcripts.turns import Turn, turns_of
+from ..memory.transcripts.worktree import changed_since
+from .capture import Capture
+from .session import read_session, sent_entries, session_path
+
+# Past this, a turn is stored from its own entries, and catch-up adds what only the whole file knows.
+_LARGEST_FILE_READ = 32 * 2**20
+
+
+def turn_end(call: Call, event: SessionEvent) -> Done:
+    path = session_path(call, event)
+    if path is None:
+        return Done()
+    transcript, turns = _ended_turns(call, event, path)
+    if turns and event.aborted:
+        turns[-1].ending = "interrupted"
+    episodes = [_live_episode(call, transcript, turn, is_last=turn is turns[-1]) for turn in turns]
+    call.store.part(Capture).keep_live(episodes, call.now)
+    return Done()
+
+
+def _ended_turns(call: Call, event: SessionEvent, path: Path) -> tuple[Transcript, list[Turn]]:
+    """From the file where it has them, since it also holds the turn before, earlier blocks and the off switch."""
+    sent = sent_entries(call, event)
+    is_small = path.is_file() and path.stat().st_size <= _LARGEST_FILE_READ
+    whole = read_session(call, path) if is_small or not sent.steps else None
+    wanted = {step.id for step in sent.steps if step.kind in ("user", "assistant", "result")}
+    if whole and wanted <= {step.id for step in whole.steps} and "" not in wanted:
+        turns = turns_of(whole)
+        ended = [turn for turn in turns if any(step.id in wanted for step in turn.steps)] if wanted else turns[-1:]
+        return whole, [turn for turn in storable_turns(call.store, turns, Tally()) if turn in ended]
+    return sent, [turn for turn in storable_turns(call.store, turns_of(sent), Tally()) if not turn.is_summary]
+
+
+def _live_episode(call: Call, transcript: Transcript, turn: Turn, *, is_last: bool) -> Episode:
+    project = call.project
+    episode = episode_of(turn, transcript, project, _changed_files(call, turn) if is_last else ())
+    recalled = list(episode.recalled)
+    for short_id in ids_in_own_output(turn.steps):
+        with suppress(NotFoundError, BadInputError):  # it only looked like an id
+            recalled.append(call.store.journal.full_id(short_id))
+    known_live = {"branch": project.branch, "commit": project.commit, "recalled": tuple(dict.fromkeys(recalled))}
+    return episode.model_copy(update=known_live)
+
+
+def _changed_files(call: Call, turn: Turn) -> list[str]:
+    if not (call.project.in_git and call.store.settings.capture.watch_files and uses_shell(turn.steps)):
+        return []
+    known_missing = call.store.part(Capture).missing_files.setdefault(call.project.root, set())
+    try:
+        changed = changed_since(call.project.root, turn.first.said / 1000, known_missing)
+    except GitError as error:
+        call.store.report("changed files", f"{error} To stop asking git, set capture.watch_files = false.")
+        return []
+    call.store.report("changed files", None)
+    return changed

@@ -1,0 +1,95 @@
+"""A session's handoff: its goal, the files that it changed and where it stopped. No model is involved."""
+
+from ..core.records.base import hash_id
+from ..core.records.episode import Episode
+from ..core.records.memory import memory_from_json
+from ..core.records.project import Project
+from ..core.text import one_line
+from .store import Store
+
+_LATEST_TURNS = 30
+_SESSIONS_CONSIDERED = 20
+_FILES_NAMED = 12
+_GOAL_WORDS = 4
+_ENDINGS = {"finished": "", "interrupted": " (interrupted)", "failed": " (the model call failed)"}
+
+
+def handoff_id(session_id: str) -> str:
+    return hash_id("handoff", session_id)
+
+
+def handoff_of(store: Store, session_id: str) -> Episode | None:
+    """Made from the session's stored turns. None when it did too little, or its handoff was forgotten."""
+    if not session_id or store.journal.is_buried(handoff_id(session_id)):
+        return None
+    turns = _latest_sitting(store, session_id)
+    if not turns or sum(len(turn.tools) for turn in turns) < store.settings.capture.handoff_tool_calls:
+        return None
+    last = turns[-1]
+    asked = [turn for turn in turns if turn.origin == "user" and turn.prompt]
+    if not asked:
+        return None
+    goal = next((turn for turn in asked if len(turn.prompt.split(maxsplit=_GOAL_WORDS)) >= _GOAL_WORDS), asked[0])
+    changed = tuple(dict.fromkeys(path for turn in reversed(turns) for path in turn.changed))
+    lines = [f"Goal: {one_line(goal.prompt, 240)}"]
+    if changed:
+        more = f" and {len(changed) - _FILES_NAMED} more" if len(changed) > _FILES_NAMED else ""
+        lines.append(f"Files changed: {', '.join(changed[:_FILES_NAMED])}{more}")
+    if asked[-1] is not goal:
+        lines.append(f"Last request: {one_line(asked[-1].prompt, 200)}")
+    lines.append(f"Stopped at{_ENDINGS[last.outcome]}: {_stopping_point(last)}")
+    return last.model_copy(
+        update={
+            "id": handoff_id(session_id),
+            "form": "handoff",
+            "prompt": "",
+            "attached": "",
+            "reply": "\n".join(lines),
+            "tools": (),
+            "files": changed[:_FILES_NAMED],
+            "changed": changed[:_FILES_NAMED],
+            "previous_id": last.id,
+        }
+    )
+
+
+def latest_handoff(store: Store, project: Project, exclude_session: str = "") -> Episode | None:
+    """Where work last stopped, preferring this worktree and branch.
+
+    Sessions that are still open or that crashed count too, so the result may not be in the journal.
+    """
+    rows = store.database.rows(
+        "SELECT session_id, max(at) AS latest, seq FROM "
+        "(SELECT session_id, at, seq FROM memories WHERE kind = 'episode' AND owner = ? ORDER BY at DESC LIMIT 1000) "
+        "WHERE session_id != ? GROUP BY session_id ORDER BY latest DESC LIMIT ?",
+        (project.id, exclude_session, _SESSIONS_CONSIDERED),
+    )
+
+    def distance(seq: int) -> tuple[bool, bool]:
+        sql = "SELECT json_extract(body, '$.worktree'), json_extract(body, '$.branch') FROM bodies WHERE seq = ?"
+        worktree, branch = next(iter(store.database.rows(sql, (seq,))), ("", ""))
+        return worktree != str(project.root), branch not in ("", project.branch)
+
+    handoffs = (handoff_of(store, row["session_id"]) for row in sorted(rows, key=lambda row: distance(row["seq"])))
+    return next(filter(None, handoffs), None)
+
+
+def _latest_sitting(store: Store, session_id: str) -> list[Episode]:
+    """The last turns that were not abandoned, oldest first."""
+    rows = store.database.rows(
+        "SELECT body FROM (SELECT seq, at FROM memories WHERE session_id = ? ORDER BY at DESC LIMIT ?) "
+        "JOIN bodies USING (seq) ORDER BY at",
+        (session_id, _LATEST_TURNS),
+    )
+    episodes = [memory for row in rows if isinstance(memory := memory_from_json(row["body"]), Episode)]
+    return [episode for episode in episodes if episode.form == "turn" and episode.outcome != "abandoned"]
+
+
+def _stopping_point(turn: Episode) -> str:
+    if turn.reply and (turn.outcome == "finished" or not turn.tools):
+        words = " ".join(turn.reply[-2000:].split())
+        return words if len(words) <= 320 else "…" + words[-320:].partition(" ")[2]
+    if turn.tools:
+        tool = turn.tools[-1]
+        return one_line(f"{tool.name} {tool.target}{'' if tool.ok else ', which did not succeed'}", 240)
+    return "no reply yet"

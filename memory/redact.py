@@ -1,0 +1,193 @@
+"""Keeping secrets and `<private>` text out of everything that is stored or sent to a model.
+
+Every pattern starts at a fixed word and either consumes what it scans or scans a bounded length, so time is linear.
+There is no entropy rule: it cannot tell a key from a commit hash.
+"""
+
+import re
+
+MASK = "[secret]"
+
+_PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
+
+_ISSUED_TOKEN = re.compile(
+    r"""(?:
+        sk-(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,} | [sr]k_(?:live|test)_\w{10,} | whsec_[\w+/=]{20,}
+      | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{20,} | gl(?:pat|rt|dt|ptt)-[\w.-]{19,}[\w-]
+      | xox[abeoprs]-[\w-]{10,} | xapp-\d-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+      | AIza[\w-]{30,} | ya29\.[\w.-]{20,} | GOCSPX-[\w-]{20,} | pypi-Ag[\w-]{30,}
+      | (?:npm|hf|gsk|r8|shpat|shpss|dop_v1|lin_api|sbp|ntn)_[A-Za-z0-9]{30,} | (?:xai|pplx|tvly)-[A-Za-z0-9]{30,}
+      | SG\.[\w-]{16,64}\.[\w-]{16,} | hvs\.[\w-]{24,} | dckr_pat_[\w-]{20,} | AGE-SECRET-KEY-1[A-Z0-9]{40,}
+      | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+# Only a run of this length can hold one. `\n` before a token is how a new line looks inside JSON.
+_LONG_RUN = re.compile(r"[\w.+/=-]{15,}", re.ASCII)
+_TOKEN_START = re.compile(
+    rf"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=[_-])(?!sk-|eyJ)){_ISSUED_TOKEN.pattern}", re.X | re.A
+)
+
+_PRIVATE_KEY = re.compile(
+    r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)((?:[^-]++|-(?!----))*+)(?=(-----END)?)"
+)
+_KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/=]{16,}")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}:)([^\s/]{1,256})(?=@[\w\[])")
+_WEBHOOK = re.compile(r"((?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/)([\w/-]{20,})")
+_HEADER = re.compile(
+    r"(\bbearer |authorization[\"']?[:=] ?[\"']?(?:basic|token) )((?=[\w.~+/=-]{0,40}(?-i:[0-9=]|.[A-Z]))[\w.~+/=-]{12,})",
+    re.IGNORECASE | re.ASCII,
+)
+_COOKIE = re.compile(r"(\b(?:Set-)?Cookie: ?[\w.-]{1,64}=)([^\r\n\"']{8,})")
+_COMMAND_PASSWORD = re.compile(
+    r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,64}:|\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p[\"']?|\bsshpass -p ?[\"']?)"
+    r"([^\s\"']+)"
+)
+
+_NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
+_ASSIGNMENT = re.compile(
+    r"""(?P<name>(?P<password>pass(?:word|wd|phrase)|[_.-](?:pass|pwd)|(?<=;)pwd)
+        | secret(?:[_-]?key(?:_base)?)? | token | credentials? | _auth
+        | (?:api|access|private|account|signing|encryption|master|license|auth|app)[ _-]?key | (?-i:_KEY))
+    (?:\\?["'`]\]?|\*\*)?
+    (?P<sign>(?::[ ]?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=))[ \t]{0,20} | [ ]?:(?:\*\*)?[ \t]{0,20} | [ ]is:?[ ] | [ ])
+    (?: (?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){1,2000}+)(?P=quote)
+      | ["']?(?P<bare>[^\s"'`\\]{1,2000}+) )""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_PLACEHOLDER = re.compile(
+    r"\[secret\].*|\$[A-Za-z_]\w*|\$[{(].*|\{.*|<.*>|%\(?\w+[%)]?s?|[*x.…•_-]+|\[[A-Za-z_ ]+\]|(?:~|\.{1,2})/.*"
+    r"|true|false|null|none|nil|undefined|str|string|text|bytes|int|number|bool|boolean|any|required|optional",
+    re.IGNORECASE,
+)
+_EXPRESSION = re.compile(r"[&*!]?[A-Za-z_][\w.:?]*[(\[<].*|[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]\w*)+!?|[(\[=>:].*")
+_NAME = re.compile(r"[A-Za-z_-]+")
+_SECRET_WORD = re.compile("pass|pwd|secret|token|key|cred", re.IGNORECASE)
+_FLAG = re.compile(r"(?:^|\s)--[\w-]*$")
+_VARIABLE_WITH_DIGIT = re.compile(r"[a-z_]+[a-z]\d|(?:[A-Za-z]+\d{0,3}_)+[A-Za-z]*\d{0,3}")
+
+
+def redact(text: str) -> str:
+    """Text as it may be kept: without its private parts, and with secrets masked."""
+    return mask_secrets(drop_private(text))
+
+
+def drop_private(text: str) -> str:
+    """Remove what stands in `<private>` tags. They nest, and one that is never closed runs to the end."""
+    if "<" not in text:
+        return text
+    tags = [tag for tag in _PRIVATE_TAG.finditer(text) if not _is_quoted(text, tag)]
+    last_close = max((tag.start() for tag in tags if tag[1]), default=-1)
+    kept: list[str] = []
+    depth = position = 0
+    for tag in tags:
+        if tag[1]:
+            if depth == 1:
+                position = tag.end()
+            depth = max(depth - 1, 0)
+        elif tag.start() < last_close or not _is_type_argument(text, tag):
+            if not depth:
+                kept.append(text[position : tag.start()])
+            depth += 1
+    return "".join(kept) + ("" if depth else text[position:])
+
+
+def _is_quoted(text: str, tag: re.Match[str]) -> bool:
+    """A tag alone in backticks is being talked about."""
+    return text[tag.start() - 1 : tag.start()] == "`" == text[tag.end() : tag.end() + 1]
+
+
+def _is_type_argument(text: str, tag: re.Match[str]) -> bool:
+    """As in `Key<Private>`."""
+    return tag[0] == "<Private>" and text[tag.start() - 1 : tag.start()].isalnum()
+
+
+def mask_secrets(text: str) -> str:
+    """Replace keys, tokens, private keys, and passwords in URLs, commands and assignments."""
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(_mask_private_key, text)
+    if "://" in text:
+        text = _WEBHOOK.sub(_mask_value, _URL_PASSWORD.sub(_mask_value, text))
+    if any(_ISSUED_TOKEN.search(run[:4096]) or len(run) > 4096 for run in _LONG_RUN.findall(text)):
+        text = _TOKEN_START.sub(MASK, text)
+    lowered = text.lower()
+    if "bearer " in lowered or "authorization" in lowered:
+        text = _HEADER.sub(_mask_value, text)
+    if "Cookie:" in text:
+        text = _COOKIE.sub(_mask_value, text)
+    if "curl" in text or "mysql" in text or "sshpass" in text:
+        text = _COMMAND_PASSWORD.sub(_mask_value, text)
+    return _mask_assignments(text) if any(hint in lowered for hint in _NAME_HINTS) else text
+
+
+def _mask_value(match: re.Match[str]) -> str:
+    return match[0] if _PLACEHOLDER.fullmatch(match[2]) else match[1] + MASK
+
+
+def _mask_private_key(match: re.Match[str]) -> str:
+    header, body, closed = match.groups()
+    if closed and _KEY_MATERIAL.search(body):
+        return f"{header}\n{MASK}\n"
+    return header + _KEY_MATERIAL.sub(MASK, body)
+
+
+def _mask_assignments(text: str) -> str:
+    kept: list[str] = []
+    copied = position = 0
+    while match := _ASSIGNMENT.search(text, position):
+        span = _secret_span(text, match)
+        if span:
+            kept += text[copied : span[0]], MASK
+            copied = span[1]
+        # A value that is no secret may hold the next assignment, as in `token: password=x`.
+        position = span[1] if span else match.end("sign")
+    return "".join(kept) + text[copied:]
+
+
+def _secret_span(text: str, match: re.Match[str]) -> tuple[int, int] | None:
+    """Where the assigned value is, unless it reads as code, prose or a placeholder."""
+    name, sign, is_password = match["name"], match["sign"], bool(match["password"])
+    before = text[max(match.start() - 40, 0) : match.start()]
+    is_flag = bool(_FLAG.search(before + name[:1]))
+    is_prose = sign.strip(" :") == "is" or (sign == " " and not is_flag)
+    start, end = match.span("quoted" if match["quote"] else "bare")
+    value = text[start:end]
+    in_query = sign == "=" and before.rstrip("abcdefghijklmnopqrstuvwxyz_").endswith(("?", "&", ";"))
+    if not match["quote"]:
+        value = re.split("[&;]", value)[0] if in_query else value.rstrip(",;.)]}?")
+    if len(value) < 3 or _PLACEHOLDER.fullmatch(value) or _PLACEHOLDER.fullmatch(text[start:end]):
+        return None
+    if name == "_KEY":  # as often the name of a setting, such as CACHE_KEY
+        secret = not is_prose and len(value) >= 16 and _looks_random(value) and not _EXPRESSION.fullmatch(value)
+    elif is_prose:
+        told = is_password and sign != " " and (bool(match["quote"]) or not _NAME.fullmatch(value))
+        random = _looks_random(value) and (is_password or (sign != " " and len(value) >= 16))
+        secret = (told or random) and not _EXPRESSION.fullmatch(value)
+    elif match["quote"]:
+        is_label = bool(_SECRET_WORD.fullmatch(value) or value.lower() == name.lower())
+        is_secret = is_password or name.lower().startswith("secret")
+        secret = not is_label and (is_secret or (" " not in value and (len(value) >= 16 or _looks_random(value))))
+    else:
+        is_shell = is_flag or in_query or (sign == "=" and name.isupper())
+        following = text[start + len(value) : start + len(value) + 1]
+        secret = _is_bare_secret(value, sign, following, is_password=is_password, is_shell=is_shell)
+    return (start, start + len(value)) if secret else None
+
+
+def _is_bare_secret(value: str, sign: str, following: str, *, is_password: bool, is_shell: bool) -> bool:
+    if _EXPRESSION.fullmatch(value) or value.startswith("--"):
+        return False
+    if is_shell:
+        return is_password or len(value) >= 6
+    if _NAME.fullmatch(value):
+        if (_SECRET_WORD.search(value) and not value.islower()) or value.lower().endswith(("password", "token", "key")):
+            return False
+        ends_setting = following in ("", "\n", "\r") or (sign == "=" and following == " ")
+        return ends_setting and sign.strip(" ") in ("=", ":") and sign != " = " and (is_password or len(value) >= 20)
+    if is_password:
+        return not (following in (",", ")", ";") and _VARIABLE_WITH_DIGIT.fullmatch(value))
+    return _looks_random(value) and not _VARIABLE_WITH_DIGIT.fullmatch(value)
+
+
+def _looks_random(value: str) -> bool:
+    return len(value) >= 7 and any(map(str.isdigit, value)) and any(map(str.isalpha, value)) and " " not in value

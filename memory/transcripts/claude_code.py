@@ -1,0 +1,67 @@
+"""Claude Code's transcripts, where much that has the role "user" was written by the program."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from .steps import Json, Step, ToolCall, Transcript, as_name, as_object, as_text, blocks_of, milliseconds, text_of
+
+_REMINDER = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)>.*?(?:</\1>|\Z)", re.DOTALL)
+_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
+_NOT_SPEECH = ("<task-notification>", "<local-command-", "<bash-", "<user-prompt-submit-hook>", "<teammate-message")
+
+
+def recognises(entry: Json) -> bool:
+    return "sessionId" in entry and ("uuid" in entry or "message" in entry)
+
+
+def read(entries: Iterable[tuple[int, Json]], transcript: Transcript) -> None:
+    for _, entry in entries:
+        if entry.get("isSidechain") or entry.get("isMeta"):
+            continue
+        transcript.session_id = transcript.session_id or as_name(entry.get("sessionId"))
+        transcript.cwd = transcript.cwd or as_name(entry.get("cwd"))
+        transcript.branch = transcript.branch or as_name(entry.get("gitBranch"))
+        for step in _steps(entry):
+            step.id, step.written = as_name(entry.get("uuid")), milliseconds(entry.get("timestamp"))
+            transcript.append(step)
+
+
+def _steps(entry: Json) -> Iterator[Step]:
+    message = as_object(entry.get("message"))
+    blocks = blocks_of(message.get("content"))
+    if entry.get("type") == "assistant":
+        yield _assistant(entry, message, blocks)
+    elif entry.get("type") == "user":
+        for block in blocks:
+            if block.get("type") == "tool_result":
+                output = _REMINDER.sub("", text_of(block.get("content")))
+                yield Step("result", output, call_id=as_text(block.get("tool_use_id")), ok=not block.get("is_error"))
+        if text := _REMINDER.sub("", text_of(blocks)).strip():
+            yield from _said(entry, text)
+
+
+def _assistant(entry: Json, message: Json, blocks: list[Json]) -> Step:
+    if entry.get("isApiErrorMessage"):
+        return Step("assistant", stop="failed")
+    if message.get("model") == "<synthetic>":
+        return Step("other")
+    calls = tuple(
+        ToolCall(as_text(block.get("id")), as_name(block.get("name")), as_object(block.get("input")))
+        for block in blocks
+        if block.get("type") == "tool_use"
+    )
+    text = text_of(blocks)
+    stop = "finished" if text.strip() and not calls else ""
+    return Step("assistant", text, calls=calls, stop=stop, provider="anthropic", model=as_name(message.get("model")))
+
+
+def _said(entry: Json, text: str) -> Iterator[Step]:
+    if entry.get("isCompactSummary") or text.startswith("This session is being continued from a previous"):
+        yield Step("summary", text)
+    elif text.startswith("[Request interrupted by user"):
+        yield Step("assistant", stop="interrupted")
+    elif text.startswith(("<command-name>", "<command-message>")):
+        # Kept only if the model answers it: most commands, such as /clear, never reach the model.
+        yield Step("extension", " ".join(_COMMAND.findall(text)).strip())
+    elif not text.startswith(_NOT_SPEECH):
+        yield Step("user", text)

@@ -1,0 +1,116 @@
+"""Making the episode of a turn. Every text in it has passed through redaction."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...core import limits
+from ...core.records.episode import Episode
+from ...core.records.project import Project
+from ...core.text import well_formed
+from ..redact import drop_private, mask_secrets, redact
+from .steps import Step, Transcript
+from .tools import MAX_FILES, digest
+from .turns import Turn
+
+_SHELL_OUTPUT_CHARS = 2000
+_ATTACHMENT = re.compile(
+    r'^<(file|skill) name="[^"\n]{0,1000}"[^>\n]{0,1000}>.*?(?:</\1>|\Z)', re.DOTALL | re.MULTILINE
+)
+_MEMORY_BLOCK = re.compile(r"^<MemoryContext[^>\n]{0,200}>\n.*?(?:</MemoryContext>|\Z)", re.DOTALL | re.MULTILINE)
+
+
+def episode_of(turn: Turn, transcript: Transcript, project: Project, also_changed: Sequence[str] = ()) -> Episode:
+    used = digest(turn.steps, transcript.cwd, _root_as_spelled(transcript.cwd, project.root))
+    changed = tuple(dict.fromkeys([*used.changed, *also_changed]))[:MAX_FILES]
+    replies = [step for step in turn.steps if step.kind in ("assistant", "summary")]
+    author = next((step for step in reversed(replies) if step.model), turn.first)
+    typed, attached = _prompt_parts(turn)
+    return Episode(
+        id=turn.id,
+        owner=project.id,
+        at=turn.first.said / 1000,
+        form="summary" if turn.is_summary else "turn",
+        prompt=_joined(typed),
+        attached=_joined(attached),
+        reply=_joined([storable(step.text) for step in replies]),
+        tools=tuple(used.tools),
+        files=tuple(dict.fromkeys([*changed, *used.read]))[:MAX_FILES],
+        changed=changed,
+        outcome=turn.outcome,
+        origin=turn.origin,
+        session_id=transcript.session_id,
+        entry_id=turn.first.id,
+        previous_id=turn.previous.id if turn.previous else None,
+        recalled=turn.recalled,
+        source=transcript.source,
+        provider=author.provider or _provider_before(turn.first),
+        model=author.model,
+        worktree=well_formed(str(project.root)),
+        branch=mask_secrets(transcript.branch),
+        commit=transcript.commit,
+    )
+
+
+def storable(text: str) -> str:
+    """A message without secrets, private text or a memory block that was pasted or echoed into it."""
+    if "<MemoryContext" in text and "</MemoryContext>" in text:
+        text = _MEMORY_BLOCK.sub(lambda block: "" if block[0].endswith("</MemoryContext>") else block[0], text)
+    return well_formed(redact(text)).strip()
+
+
+def has_private_text(turn: Turn) -> bool:
+    return any(step.kind == "user" and drop_private(step.text) != step.text for step in turn.steps)
+
+
+def _prompt_parts(turn: Turn) -> tuple[list[str], list[str]]:
+    """What was typed, and what came with it."""
+    typed: list[str] = []
+    attached: list[str] = []
+    for step in turn.steps:
+        if step.kind == "shell":
+            attached.append(_shortened(storable(step.text), _SHELL_OUTPUT_CHARS))
+        elif step.kind in ("user", "extension"):
+            marker = turn.inputs.get(step)
+            whole = storable(step.text)
+            if step is not turn.first and marker and marker.origin != turn.origin:
+                attached.append(whole)
+                continue
+            words = _ATTACHMENT.sub("", storable(marker.text) if marker and marker.text else whole).strip()
+            typed.append(words)
+            before, found, after = whole.rpartition(words) if words else ("", "", whole)
+            attached.append(before + after if found or marker or not words else _attachments(whole))
+    return typed, attached
+
+
+def _attachments(message: str) -> str:
+    return "\n".join(match[0] for match in _ATTACHMENT.finditer(message))
+
+
+def _provider_before(first: Step) -> str:
+    """For a summary or an unanswered prompt: the provider that the session was using."""
+    step: Step | None = first
+    for _ in range(100):
+        if step is None or step.provider:
+            break
+        step = step.parent
+    return step.provider if step else ""
+
+
+def _joined(parts: list[str]) -> str:
+    return _shortened("\n\n".join(filter(None, map(str.strip, parts))), limits.MAX_EPISODE_FIELD_CHARS)
+
+
+def _shortened(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    kept = limit // 2 - 30
+    return f"{text[:kept]}\n[… {len(text) - 2 * kept:,} characters left out …]\n{text[-kept:]}"
+
+
+def _root_as_spelled(cwd: str, root: Path) -> str:
+    """The project's root is resolved, while the paths in a transcript may go through a link."""
+    folder = Path(cwd)
+    if folder.is_relative_to(root):
+        return str(root)
+    return str(next((each for each in (folder, *folder.parents) if each.resolve() == root), cwd))

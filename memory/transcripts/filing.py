@@ -1,0 +1,106 @@
+"""Putting a transcript's turns into the journal."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from ...core.records.episode import Episode
+from ..journal import Change
+from ..store import Store
+from .episodes import has_private_text
+from .merge import merged
+from .reader import read_pi_header
+from .steps import Transcript
+from .turns import Turn
+
+# Small enough that a live turn never waits long for the write lock.
+_EPISODES_PER_CHANGE = 200
+
+
+@dataclass
+class Tally:
+    added: int = 0
+    updated: int = 0
+    known: int = 0
+    skipped: Counter[str] = field(default_factory=Counter[str])
+
+
+def storable_turns(store: Store, turns: Iterable[Turn], tally: Tally) -> Iterator[Turn]:
+    """Without those that the user kept out of memory, and the summaries that may retell them."""
+    withheld = False
+    for turn in turns:
+        if turn.is_off:
+            tally.skipped["memory was off for the turn"] += 1
+            withheld = True
+        elif store.journal.is_buried(turn.id):
+            tally.skipped["turn was forgotten"] += 1
+            withheld = True
+        elif not turn.is_summary:
+            withheld = withheld or has_private_text(turn)
+            yield turn
+        elif withheld:
+            tally.skipped["summary may retell private or forgotten turns"] += 1
+        elif turn.first.text.strip():
+            yield turn
+
+
+def is_inherited(turn: Turn, transcript: Transcript) -> bool:
+    """Whether a fork copied this turn from the session in which it happened."""
+    return transcript.is_fork and turn.first.said < transcript.started
+
+
+def file_episodes(
+    store: Store,
+    episodes: Iterable[Episode],
+    tally: Tally,
+    *,
+    action: str,
+    now: float,
+    on_new_text: Callable[[Change, Episode], None] | None = None,
+) -> None:
+    """`on_new_text` runs inside the transaction, for each episode that is new or has grown."""
+    remaining = iter(episodes)
+    while batch := list(islice(remaining, _EPISODES_PER_CHANGE)):
+        with store.journal.change(action, at=now) as change:
+            for seen in batch:
+                if not (seen.text or seen.attached or seen.tools):
+                    tally.skipped["turn has no text"] += 1
+                    continue
+                found = store.journal.get(seen.id)
+                stored = found if isinstance(found, Episode) else None
+                episode = merged(stored, seen) if stored else seen
+                if not change.put(episode):
+                    tally.known += 1
+                    continue
+                tally.added += stored is None
+                tally.updated += stored is not None
+                if on_new_text and (stored is None or stored.text != episode.text):
+                    on_new_text(change, episode)
+
+
+def in_filing_order(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
+    """Files newest first, each with whether to take the turns that it inherited.
+
+    A fork comes twice. Its copied turns wait until the end, so that each is filed under its own session if that
+    still exists.
+    """
+    newest_first = sorted(paths, key=_modified, reverse=True)
+    forks = dict.fromkeys(path for path in reversed(newest_first) if _is_fork(path))
+    return [(path, path not in forks) for path in newest_first] + [(path, True) for path in forks]
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:  # reading it will say why
+        return 0
+
+
+def _is_fork(path: Path) -> bool:
+    try:
+        header = read_pi_header(path)
+    except OSError:
+        return False
+    return header is not None and header.is_fork

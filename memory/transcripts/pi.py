@@ -1,0 +1,118 @@
+"""Pi's session files. Format 1 is a list; formats 2 and 3 are trees, in which each entry names its parent."""
+
+from collections.abc import Iterable
+
+from ...core.api.bridge import BLOCK_MESSAGE, INPUT_ENTRY, SWITCH_ENTRY
+from .steps import (
+    Json,
+    Origin,
+    Step,
+    Stop,
+    ToolCall,
+    Transcript,
+    as_list,
+    as_name,
+    as_object,
+    as_text,
+    blocks_of,
+    milliseconds,
+    text_of,
+)
+
+_STOPS: dict[str, Stop] = {"aborted": "interrupted", "error": "failed"}
+_ORIGINS: dict[str, Origin] = {"extension": "extension", "subagent": "subagent"}
+
+
+def recognises(entry: Json) -> bool:
+    return entry.get("type") == "session" or (entry.get("type") == "message" and "message" in entry)
+
+
+def read(entries: Iterable[tuple[int, Json]], transcript: Transcript) -> None:
+    by_id: dict[str, Step] = {}
+    for offset, entry in entries:
+        if entry.get("type") == "session":
+            if not transcript.session_id:
+                read_header(entry, transcript)
+            continue
+        step = _step(entry)
+        step.id, step.offset, step.written = as_name(entry.get("id")), offset, milliseconds(entry.get("timestamp"))
+        twin = by_id.get(step.id)
+        if twin and (twin.kind, twin.text, twin.written) == (step.kind, step.text, step.written):
+            transcript.skipped["line is repeated"] += 1
+            continue
+        transcript.append(step)
+        # When the parent's line was unreadable, the step before stands in, so that the branch stays whole.
+        parent_id = entry.get("parentId", "")
+        if parent_id is not None:
+            step.parent = by_id.get(as_text(parent_id), step.parent)
+        elif step.kind not in ("assistant", "result"):
+            step.parent = None
+        if step.id:
+            by_id[step.id] = step
+
+
+def read_header(header: Json, transcript: Transcript) -> None:
+    transcript.session_id = as_name(header.get("id"))
+    transcript.cwd = as_name(header.get("cwd"))
+    transcript.started = milliseconds(header.get("timestamp"))
+    transcript.is_fork = bool(header.get("parentSession") or header.get("branchedFrom"))
+
+
+def _step(entry: Json) -> Step:
+    match entry.get("type"):
+        case "message":
+            message = as_object(entry.get("message"))
+            step = _message(message)
+            step.said = milliseconds(message.get("timestamp"))
+            return step
+        case "custom_message":
+            return _custom_message(entry)
+        case "compaction":
+            return Step("summary", as_text(entry.get("summary")))
+        case "session_info":
+            return Step("name", as_text(entry.get("name")))
+        case "custom" if entry.get("customType") == SWITCH_ENTRY:
+            return Step("switch", ok=as_object(entry.get("data")).get("on") is True)
+        case "custom" if entry.get("customType") == INPUT_ENTRY:
+            data = as_object(entry.get("data"))
+            return Step("input", as_text(data.get("typed")), origin=_ORIGINS.get(as_text(data.get("origin")), "user"))
+        case _:
+            return Step("other")
+
+
+def _message(message: Json) -> Step:
+    content = message.get("content")
+    match message.get("role"):
+        case "toolResult":
+            return Step(
+                "result", text_of(content), call_id=as_text(message.get("toolCallId")), ok=not message.get("isError")
+            )
+        case "assistant":
+            calls = tuple(
+                ToolCall(as_text(block.get("id")), as_name(block.get("name")), as_object(block.get("arguments")))
+                for block in blocks_of(content)
+                if block.get("type") == "toolCall"
+            )
+            return Step(
+                "assistant",
+                text_of(content),
+                calls=calls,
+                stop=_STOPS.get(as_text(message.get("stopReason")), "" if calls else "finished"),
+                provider=as_name(message.get("provider")),
+                model=as_name(message.get("model")),
+            )
+        case "user":
+            return Step("user", text_of(content))
+        case "bashExecution" if not message.get("excludeFromContext"):
+            return Step("shell", f"$ {as_text(message.get('command'))}\n{as_text(message.get('output'))}")
+        case "custom" | "hookMessage":
+            return _custom_message(message)
+        case _:
+            return Step("other")
+
+
+def _custom_message(message: Json) -> Step:
+    if message.get("customType") == BLOCK_MESSAGE:
+        ids = as_list(as_object(message.get("details")).get("ids"))
+        return Step("block", memory_ids=tuple(filter(None, map(as_name, ids))))
+    return Step("extension", text_of(message.get("content")))

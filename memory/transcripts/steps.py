@@ -1,0 +1,122 @@
+"""What every transcript format is read into, and lenient access to the JSON that it is read from."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, cast
+
+from ...core.text import well_formed
+
+Json = dict[str, Any]
+StepKind = Literal[
+    "user",
+    "assistant",
+    "result",  # of a tool call
+    "shell",  # a command that the user ran, with its output
+    "extension",  # a message to the model from other software
+    "summary",
+    "block",  # injected memory
+    "input",  # says how the next user message came about
+    "switch",
+    "name",  # of the session
+    "other",
+]
+Stop = Literal["", "finished", "interrupted", "failed"]
+Origin = Literal["user", "extension", "subagent"]
+
+_LATEST_MILLISECONDS = 32_503_680_000_000  # the year 3000
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One entry of a transcript. Its text is raw: nothing has been redacted yet."""
+
+    kind: StepKind
+    text: str = ""
+    id: str = ""
+    parent: "Step | None" = field(default=None, repr=False)
+    offset: int = 0
+    """Where its line starts in the file."""
+    written: int = 0
+    """When it was added to the transcript, in milliseconds."""
+    said: int = 0
+    """The message's own time. A message that waited in a queue was said before it was written."""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    ok: bool = True
+    """For a result, that the tool succeeded; for a switch, that memory is on."""
+    stop: Stop = ""
+    """How an assistant's message left the turn; empty while it goes on."""
+    provider: str = ""
+    model: str = ""
+    origin: Origin = "user"
+    memory_ids: tuple[str, ...] = ()
+
+
+@dataclass
+class Transcript:
+    source: str
+    session_id: str = ""
+    cwd: str = ""
+    started: int = 0
+    is_fork: bool = False
+    branch: str = ""
+    commit: str = ""
+    steps: list[Step] = field(default_factory=list[Step])
+    skipped: Counter[str] = field(default_factory=Counter[str])
+    """How many lines were left out, by reason."""
+
+    def append(self, step: Step) -> None:
+        """Add a step after the last one. One without a time of its own takes its parent's."""
+        step.parent = self.steps[-1] if self.steps else None
+        step.written = step.written or step.said or (step.parent.written if step.parent else self.started)
+        step.said = step.said or step.written
+        self.steps.append(step)
+
+
+def as_object(value: object) -> Json:
+    return cast("Json", value) if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return cast("list[Any]", value) if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_name(value: object) -> str:
+    """An id, path or name, which is stored without passing through redaction's repairs."""
+    return well_formed(value[:4096]).replace("\0", "") if isinstance(value, str) else ""
+
+
+def blocks_of(content: object) -> list[Json]:
+    """Message content, which may be a string, one block or a list of blocks."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [as_object(block) for block in as_list(content) or [content]]
+
+
+def text_of(content: object) -> str:
+    """The text of a message, without thinking, images and tool calls."""
+    kinds = ("text", "input_text", "output_text")
+    return "\n".join([as_text(block.get("text")) for block in blocks_of(content) if block.get("type") in kinds])
+
+
+def milliseconds(value: object) -> int:
+    """An ISO time or a count of milliseconds; 0 for anything else."""
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+            value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+        except ValueError:
+            value = int(value) if value.isdecimal() and len(value) < 15 else 0
+    return round(value) if isinstance(value, int | float) and 0 < value < _LATEST_MILLISECONDS else 0

@@ -1,0 +1,150 @@
+"""Grouping a transcript's steps into turns: a prompt, and all that followed until the agent came to rest."""
+
+from dataclasses import dataclass, field, replace
+
+from ...core.records.base import hash_id
+from ...core.records.episode import Outcome
+from ...core.text import well_formed
+from .steps import Origin, Step, Transcript
+
+# Pi looks for steering just after a tool's result, so a message can be a little younger and still belong.
+_STEERING_GRACE_MS = 250
+
+
+def episode_id(raw_text: str, timestamp_ms: int) -> str:
+    """The same for live capture, import and every fork, since it depends on the first message alone."""
+    return hash_id(well_formed(raw_text), str(timestamp_ms))
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """A compaction summary is a turn of one step."""
+
+    id: str
+    first: Step
+    origin: Origin
+    previous: "Turn | None" = field(repr=False)
+    recalled: tuple[str, ...]
+    is_off: bool
+    """Memory was switched off for some of it."""
+    steps: list[Step] = field(default_factory=list[Step])
+    inputs: dict[Step, Step] = field(default_factory=dict[Step, Step])
+    """For each user message that has one, the marker that says how it came about."""
+    ending: Outcome | None = None
+    """None while the agent is at work."""
+    is_abandoned: bool = False
+
+    @property
+    def is_summary(self) -> bool:
+        return self.first.kind == "summary"
+
+    @property
+    def outcome(self) -> Outcome:
+        return "abandoned" if self.is_abandoned else self.ending or "interrupted"
+
+
+@dataclass(slots=True, frozen=True)
+class _Place:
+    """What holds at one step of a branch."""
+
+    turn: Turn | None = None
+    marker: Step | None = None
+    waiting: tuple[Step, ...] = ()
+    """What came after a turn's end, and belongs to the next."""
+    recalled: tuple[str, ...] = ()
+
+
+def turns_of(transcript: Transcript, leaf_id: str | None = "") -> list[Turn]:
+    """Turns and summaries, in the order of the file.
+
+    Those off the branch that ends at `leaf_id` are abandoned. By default that is the last step; None is the root.
+    """
+    grouper = _Grouper()
+    places: dict[Step | None, _Place] = {None: _Place()}
+    for step in transcript.steps:
+        places[step] = grouper.take(step, places[step.parent])
+    leaf = None
+    if leaf_id is not None and transcript.steps:
+        leaf = next((step for step in transcript.steps if leaf_id and step.id == leaf_id), transcript.steps[-1])
+    branch: set[Step] = set()
+    while leaf:
+        branch.add(leaf)
+        leaf = leaf.parent
+    for turn in grouper.turns:
+        turn.is_abandoned = turn.first not in branch
+    return grouper.turns
+
+
+class _Grouper:
+    def __init__(self) -> None:
+        self.turns: list[Turn] = []
+        self._is_off = False
+
+    def take(self, step: Step, place: _Place) -> _Place:
+        match step.kind:
+            case "assistant" | "result":
+                return self._take_work(step, place)
+            case "user":
+                return self._take_prompt(step, place)
+            case "input":
+                return replace(place, marker=step)
+            case "switch":
+                self._is_off = not step.ok
+            case "shell" | "extension" if not self._is_off:
+                return replace(place, waiting=(*place.waiting[-20:], step))
+            case "block":
+                recalled = tuple(dict.fromkeys(place.recalled + step.memory_ids))
+                if place.turn and place.turn.ending is None:
+                    place.turn.recalled = recalled
+                return replace(place, recalled=recalled)
+            case "summary":
+                self._open(step, "extension", place).ending = "finished"
+                return replace(place, recalled=())
+            case _:
+                pass
+        return place
+
+    def _take_prompt(self, step: Step, place: _Place) -> _Place:
+        turn = place.turn
+        if turn and _was_queued(step, turn):
+            self._join(turn, step)
+            turn.ending = None
+        else:
+            turn = self._open(step, place.marker.origin if place.marker else step.origin, place)
+        turn.steps += [waiting for waiting in place.waiting if waiting.kind == "shell"]
+        if place.marker:
+            turn.inputs[step] = place.marker
+        return _Place(turn, recalled=place.recalled)
+
+    def _take_work(self, step: Step, place: _Place) -> _Place:
+        turn = place.turn
+        if place.waiting and step.kind == "assistant":
+            trigger = place.waiting[-1]
+            if trigger.kind == "extension" and (turn is None or turn.ending):
+                turn = self._open(trigger, "extension", place)
+            place = replace(place, turn=turn, waiting=tuple(each for each in place.waiting if each.kind == "shell"))
+        if turn:
+            self._join(turn, step)
+            if step.kind == "assistant":
+                turn.ending = step.stop or None
+        return place
+
+    def _open(self, first: Step, origin: Origin, place: _Place) -> Turn:
+        turn = Turn(
+            episode_id(first.text, first.said), first, origin, place.turn, place.recalled, self._is_off, [first]
+        )
+        self.turns.append(turn)
+        return turn
+
+    def _join(self, turn: Turn, step: Step) -> None:
+        turn.steps.append(step)
+        turn.is_off |= self._is_off
+
+
+def _was_queued(message: Step, turn: Turn) -> bool:
+    """Whether this is steering or a follow-up: said while the agent was at work, and delivered in the same run."""
+    last = turn.steps[-1]
+    if turn.ending in ("interrupted", "failed") or message.written < last.written:
+        return False
+    grace = _STEERING_GRACE_MS if last.kind == "result" else 0
+    return turn.first.said < message.said < last.written + grace
