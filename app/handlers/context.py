@@ -1,0 +1,45 @@
+"""Showing the user what was injected, or would be."""
+
+from itertools import islice
+
+from ...core.api.bridge import TurnStart
+from ...core.api.context import Context, ContextRequest, ExplainRequest, Explanation, Injections, InjectionsRequest
+from ...core.clock import iso_time
+from ...core.errors import NotFoundError
+from ...hooks.turn_start import prepare, switched_off
+from ...memory.call import Call
+from ...memory.context.records import InjectionRecords
+from ...memory.redact import redact
+
+
+def context(call: Call, request: ContextRequest) -> Context:
+    shown = _last(call, with_block=True) if request.prompt is None else _preview(call, request.prompt)
+    if shown is None:
+        return Context(reason="none has been injected here yet. Give a prompt to see what it would get")
+    return Context(block=shown.block, ids=shown.ids, tokens=shown.tokens, reason=shown.reason)
+
+
+def explain(call: Call, request: ExplainRequest) -> Explanation:
+    if request.query:
+        return _preview(call, request.query).model_copy(update={"prompt": redact(request.query)[:2000]})
+    if last := _last(call, with_block=False):
+        return last
+    raise NotFoundError("No prompt has been recorded here yet. Give a query to see what it would get.")
+
+
+def injections(call: Call, request: InjectionsRequest) -> Injections:
+    records = call.store.part(InjectionRecords).newest_first(None if request.all_projects else call.project.id)
+    return Injections(results=list(islice(records, request.limit)))
+
+
+def _preview(call: Call, prompt: str) -> Explanation:
+    if reason := switched_off(call):
+        return Explanation(prompt="", at=call.now, time=iso_time(call.now, call.zone), reason=reason, is_preview=True)
+    return prepare(call, TurnStart(prompt=prompt))[1].model_copy(update={"is_preview": True})
+
+
+def _last(call: Call, *, with_block: bool) -> Explanation | None:
+    """Inside Pi, this session's; from a shell, the project's."""
+    records = call.store.part(InjectionRecords).newest_first(call.project.id)
+    own = (record for record in records if call.caller.session_id in (None, record.session_id))
+    return next((record for record in own if record.block or not with_block), None)

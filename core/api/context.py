@@ -1,0 +1,103 @@
+"""What was injected, or would be, and why."""
+
+from pydantic import Field
+
+from ..limits import MAX_PROMPT_CHARS
+from ..text import one_line, plural
+from .base import Data, Reply, Request
+
+
+class ContextRequest(Request):
+    prompt: str | None = Field(default=None, max_length=MAX_PROMPT_CHARS)
+    """The prompt to preview. Leave it out to see the last block that was injected."""
+
+
+class Context(Reply):
+    block: str = ""
+    ids: list[str] = []
+    tokens: int = 0
+    reason: str = ""
+    """Why nothing was recalled, if nothing was."""
+
+    def render(self) -> str:
+        return self.block or f"No memory block: {self.reason}."
+
+
+class Candidate(Data):
+    id: str
+    kind: str
+    text: str
+    """Its first words."""
+    kept: bool
+    reason: str
+    score: float | None = None
+    """The ranking's score. None for what came by another way, such as a standing rule."""
+    cosine: float | None = None
+    relevance: float | None = None
+    """What the gate compared with its bar."""
+    matched: list[str] = []
+
+    def render(self) -> str:
+        figures = {"score": self.score, "cosine": self.cosine, "relevance": self.relevance}
+        details = [f"{name} {value:.2f}" for name, value in figures.items() if value is not None] + self.matched
+        heading = f"{'kept   ' if self.kept else 'dropped'} {self.id[:8]} {self.kind}: {self.reason}"
+        return heading + (f" ({', '.join(details)})" if details else "") + f"\n        {self.text}"
+
+
+class Explanation(Reply):
+    """One prompt's injection."""
+
+    prompt: str
+    """Its first part, with secrets masked."""
+    at: float
+    time: str
+    """`at` in the caller's time zone."""
+    session_id: str = ""
+    is_preview: bool = False
+    block: str = ""
+    ids: list[str] = []
+    retracted: list[str] = []
+    tokens: int = 0
+    budget: int = 0
+    bar: float = 0
+    """The relevance that a memory needed."""
+    ms: float = 0
+    reason: str = ""
+    """Why nothing was recalled, if nothing was."""
+    candidates: list[Candidate] = []
+
+    def summary(self) -> str:
+        kept = plural(len(self.ids), "memory", "memories")
+        return f"{kept}, {self.tokens:,} of {self.budget:,} tokens" if self.block else f"nothing, as {self.reason}"
+
+    def render(self) -> str:
+        lines = [
+            f"{'Preview' if self.is_preview else f'Prompt at {self.time}'}: {one_line(self.prompt)}",
+            f"{'Would inject' if self.is_preview else 'Injected'} {self.summary()} ({self.ms:.0f} ms).",
+        ]
+        if self.retracted:
+            lines.append(f"Retracted {', '.join(memory_id[:8] for memory_id in self.retracted)}.")
+        if self.bar and self.candidates:
+            lines += [f"A memory needed a relevance of {self.bar:.2f}.", ""]
+        return "\n".join(lines + [candidate.render() for candidate in self.candidates])
+
+
+class ExplainRequest(Request):
+    query: str | None = Field(default=None, max_length=MAX_PROMPT_CHARS)
+    """A prompt to preview. Leave it out to explain the last prompt."""
+
+
+class InjectionsRequest(Request):
+    limit: int = Field(default=20, ge=1, le=200)
+    """How many prompts to list."""
+    all_projects: bool = False
+    """List the prompts of every project."""
+
+
+class Injections(Reply):
+    results: list[Explanation] = []
+    """Newest first."""
+
+    def render(self) -> str:
+        lines = [f"{entry.time}  {one_line(entry.prompt, 70)}\n    {entry.summary()}" for entry in self.results]
+        return "\n".join(lines) or "No prompt has been recorded here yet."

@@ -1,0 +1,67 @@
+"""A block in the making, with the reason why each memory that came up is in it or not."""
+
+from dataclasses import dataclass, field
+
+from ...core.api.context import Candidate
+from ...core.records.memory import Memory
+from ...core.text import one_line
+from ..call import Call
+from .block import Block, Section
+from .gate import Judged
+from .items import item_for
+from .seen import Seen
+
+# What an item's tags and attributes take, about.
+_MARKUP_TOKENS = 50
+_SHORTEST_QUOTE_TOKENS = 40
+
+
+@dataclass
+class Draft:
+    call: Call
+    seen: Seen
+    block: Block
+    bar: float = 0
+    reason: str = ""
+    """Why nothing was recalled, if nothing was."""
+    judged: dict[str, Judged] = field(default_factory=dict[str, Judged])
+    _verdicts: dict[str, tuple[Memory, str]] = field(default_factory=dict[str, tuple[Memory, str]])
+
+    def show(
+        self, memory: Memory, why: str, tokens: int, *, place: str = "", project: str = "", section: Section = "history"
+    ) -> bool:
+        """Quote up to `tokens` of a memory, or fewer if that is what fits."""
+        if memory.id in self.block:
+            return True
+        if why_not := self.seen.why_not(memory):
+            self.drop(memory, why_not)
+            return False
+        judged = self.judged.get(memory.id)
+        # An ending is quoted for its conclusion, wherever the prompt's words fall in it.
+        hit = judged.hit if judged and place != "end" else None
+        tokens = min(tokens, max(_SHORTEST_QUOTE_TOKENS, self.block.room - _MARKUP_TOKENS))
+        while tokens >= _SHORTEST_QUOTE_TOKENS:
+            if self.block.add(
+                item_for(self.call, memory, tokens, hit=hit, place=place, project=project, section=section)
+            ):
+                self._verdicts[memory.id] = (memory, why)
+                return True
+            tokens = tokens * 2 // 3
+        self.drop(memory, "no room in the budget")
+        return False
+
+    def drop(self, memory: Memory, why: str) -> None:
+        self._verdicts.setdefault(memory.id, (memory, why))
+
+    def candidates(self) -> list[Candidate]:
+        """Those that were kept come first."""
+        listed = [self._candidate(memory, why) for memory, why in self._verdicts.values()]
+        return sorted(listed, key=lambda candidate: not candidate.kept)
+
+    def _candidate(self, memory: Memory, why: str) -> Candidate:
+        text = one_line(memory.text, 100)
+        candidate = Candidate(id=memory.id, kind=memory.kind, text=text, kept=memory.id in self.block, reason=why)
+        if judged := self.judged.get(memory.id):
+            candidate.score, candidate.cosine = judged.hit.score, judged.hit.cosine
+            candidate.relevance, candidate.matched = judged.relevance, list(judged.hit.matched)
+        return candidate

@@ -1,0 +1,89 @@
+"""How each kind of memory is put to the model: with its id, date and source, and every caveat that is known."""
+
+from ...core.clock import iso_date
+from ...core.records.episode import Episode
+from ...core.records.fact import EVIDENCE_RANK, Fact, Speaker
+from ...core.records.memory import Memory
+from ...core.records.note import Note
+from ...core.text import estimate_tokens, one_line
+from ..call import Call
+from ..facts import view
+from ..recall.types import Hit
+from .block import Item, Section
+from .excerpt import excerpt
+
+_SPEAKERS: dict[Speaker, str] = {
+    "correction": "the user's correction",
+    "user": "the user",
+    "tool": "a tool's output",
+    "summary": "a summary",
+    "assistant": "the assistant",
+}
+_FILES_SHOWN = 4
+_OUTDATED_SHOWN = 3
+_TERMS_LOOKED_FOR = 8
+
+
+def item_for(
+    call: Call,
+    memory: Memory,
+    tokens: int,
+    *,
+    hit: Hit | None = None,
+    place: str = "",
+    project: str = "",
+    section: Section = "history",
+) -> Item:
+    """`tokens` bounds the quoted text. `place` is an episode's in its thread; `project` names a foreign one."""
+    heading = {"id": memory.short_id, "date": iso_date(memory.at, call.zone), "project": one_line(project, 60)}
+    if isinstance(memory, Episode):
+        return _episode(call, view.visible_text(call.store, memory), tokens, hit, heading | {"thread": place})
+    text = _quote(memory.text, tokens, hit)
+    if isinstance(memory, Note):
+        source = "the user" if memory.author == "user" else "the agent, not the user"
+        return Item(memory.id, section, "note", heading | {"source": source}, text)
+    return Item(memory.id, section, "fact", heading | _fact_attributes(call, memory, hit), text)
+
+
+def _fact_attributes(call: Call, fact: Fact, hit: Hit | None) -> dict[str, str]:
+    speaker = max((evidence.speaker for evidence in fact.evidence), key=EVIDENCE_RANK.__getitem__, default=None)
+    return {
+        "kind": fact.category.replace("_", " "),
+        "source": _SPEAKERS[speaker or "assistant"],
+        "caveat": hit.label if hit else view.offered(call.store, fact, call.project) or "",
+    }
+
+
+def _episode(call: Call, episode: Episode, tokens: int, hit: Hit | None, heading: dict[str, str]) -> Item:
+    is_turn = episode.form == "turn"
+    attributes = heading | {
+        "source": f"{one_line(episode.source, 30)} {'session' if is_turn else episode.form}",
+        "outcome": episode.outcome if is_turn else "",
+        "branch": one_line(episode.branch, 60) if episode.branch != call.project.branch else "",
+    }
+    for_prompt = max(tokens * 2 // 5, tokens - estimate_tokens(episode.reply))
+    prompt = _quote(episode.prompt, for_prompt, hit)
+    outdated = view.outdated_by(call.store, episode.id, call.project)[:_OUTDATED_SHOWN]
+    parts = [
+        *(("outdated", f"{one_line(old.text, 160)} Now: {one_line(new.text, 160)}") for old, new in outdated),
+        (episode.origin, prompt),
+        ("assistant" if is_turn else "text", _quote(episode.reply, tokens - estimate_tokens(prompt), hit)),
+        ("tool", _matching_tool(episode, hit)),
+        ("files", one_line(", ".join(episode.files[:_FILES_SHOWN]), 160) if is_turn else ""),
+    ]
+    return Item(episode.id, "history", "episode", attributes, parts=parts)
+
+
+def _quote(text: str, tokens: int, hit: Hit | None) -> str:
+    if hit is None:
+        return excerpt(text, tokens)
+    return excerpt(text, tokens, hit.passage, list(hit.shared_terms)[:_TERMS_LOOKED_FOR])
+
+
+def _matching_tool(episode: Episode, hit: Hit | None) -> str:
+    """The tool call that holds the rarest shared word, when nobody said that word: an error in its output, say."""
+    rarest = next(iter(hit.shared_terms), "") if hit else ""
+    if not rarest or rarest in episode.text.lower():
+        return ""
+    calls = (f"{tool.name} {tool.target}: {tool.output}" for tool in episode.tools)
+    return next((excerpt(text, 50, terms=[rarest]) for text in calls if rarest in text.lower()), "")

@@ -1,0 +1,37 @@
+"""The other projects that a prompt points to. No other project is ever searched unasked."""
+
+import re
+
+from ...core.records.project import Project
+from ..call import Call
+from ..facts.graph import Graph
+
+_MOST_PROJECTS = 2
+_READ_CHARS = 2000
+_CONTAINER = r"(?:project|repo|repository|codebase)"
+
+
+def named_projects(call: Call, prompt: str) -> list[Project]:
+    others = [project for project in call.store.projects.all() if project.id != call.project.id]
+    if not others:
+        return []
+    text = prompt[:_READ_CHARS]
+    lowered = text.casefold()
+    by_entity = call.store.part(Graph).owners_naming(text)
+    named = [
+        project
+        for project in others
+        if (project.id in by_entity or (project.name != call.project.name and _names(lowered, project.name.casefold())))
+        and not call.store.settings.excludes(project.root)
+    ]
+    return named[:_MOST_PROJECTS]
+
+
+def _names(text: str, name: str) -> bool:
+    """A folder called `api` or `docs` is named only as "the api project", or "what do you remember about api?"."""
+    if name not in text:
+        return False
+    word = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
+    if not name.isalpha() and not name.isdigit():
+        return bool(re.search(word, text))
+    return bool(re.search(rf"{word}\W? {_CONTAINER}\b|\b{_CONTAINER} \W?{word}|remember about {word}\W*$", text))

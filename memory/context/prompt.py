@@ -1,0 +1,115 @@
+"""What kind of prompt this is, told from its words alone and before any search.
+
+The word lists are English. A prompt in another language counts as having a topic, and the gate decides.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+Intent = Literal["topic", "follow-up", "resume", "live state", "chatter"]
+
+# Grammar, reactions, and the verbs that steer an agent: none says what the work is about.
+_NO_TOPIC = frozenset(
+    """
+    a about above actually after again ago ahead all almost already alright also always am amazing an and another any
+    anything anyway are aren as at awesome back bad be because been before being below best better bit both brilliant
+    btw but by bye can cannot carry cheers come continue cool correct could couldn d did didn do does doesn doing don
+    done each either else enough even ever every everything exactly excellent fine first for from get gets give go goes
+    going gonna good got great guess had hasn has have haven he hello her here hey hi him his hm hmm hope how i idea if
+    implement implementing in instead into is isn it its job just k keep kind know last leave left let lets lgtm like ll lol look looked looks
+    lot m make makes many maybe me mean might more morning most much must my nah need needs never next nice no none nope
+    nor not nothing now np of off oh ok okay on once one ones only oops or other others our out over perfect please pls
+    possibly probably proceed quite re ready really rest right s said same say second see seem seems sense shall she
+    should shouldn so some something sorry sounds start still stop stuff such sure t take tell than thank thanks that
+    the their them then there these they thing things think this those though through thx time to too try two um under
+    until up us ve very wait want was wasn way we well went were what whatever when where whether which while who why
+    will with without won work worked working works would wouldn wow wrong yay yeah yep yes yet yo you your yup
+    """.split()  # noqa: SIM905
+)
+_WORD = re.compile(r"[^\W_]+")
+_UNSPACED_PAIR = re.compile("(?=([\u3040-\u30ff\u3400-\u9fff]{2}))")
+_STEM_CHARS = 5
+_HEAD_CHARS = 600
+_NAME_CHARS = 4000
+_SHORT_PROMPT_WORDS = 25
+_FOLLOW_UP_TOPIC_WORDS = 2
+
+_RESUME = re.compile(
+    r"\b(?:where (?:did|had|have) (?:we|i|you) (?:leave|left|stop|get to|got to|end)|where (?:were we|was i)"
+    r"|where (?:we|i|you) (?:left off|stopped|were)|catch me up"
+    r"|what (?:were we|was i|have we been) (?:last )?(?:doing|working on)"
+    r"|(?:continue|resume|carry on|pick up) (?:from |with )?(?:the |our |my )?(?:last time|yesterday|\w+ session)"
+    r"|what did (?:we|i|you) (?:do|work on) (?:last time|in the (?:last|previous) session))"
+)
+_ANOTHER_SESSION = re.compile(r"\b(?:session|last (?:time|night|week)|yesterday|(?:leave|left) off)\b")
+_ABOUT_THE_PAST = re.compile(
+    r"\b(?:do you (?:remember|recall|know about)|remind me|last (?:time|session)|(?:previous|earlier|other) session"
+    r"|(?:did|didn't|have|had) (?:we|i) (?!just)|(?:we|i) (?:decided|agreed|discussed|chose|settled|tried|said))"
+)
+_POINTS_BACK = re.compile(
+    r"\b(?:same|other|another|too|also|again|likewise|(?:what|how) about|it|that|this|those|them)\b"
+)
+_REPEATS_A_TASK = re.compile(r"\b(?:same|likewise|the others?|the next one|the second one)\b")
+_LIVE_STATE = re.compile(
+    r"(?:^|[,.;] )(?:is|are|did|do|does|has|have|any|anything|everything|all)\b[^.?]{0,50}"
+    r"\b(?:(?:un)?commit+(?:ed)?|(?:un)?pushed|(?:un)?staged|saved|running|pass(?:ing)?|green|clean|finished|done"
+    r"|compiles?|up to date|still there)(?: (?:yet|now|already|everything|it|that))* ?(?:\?|$)"
+    r"|\bwh(?:at|ich) (?:\w+ )?(?:did|have|was) (?:i|you|we|that) just\b"
+    r"|\bwh(?:at|ich) (?:branch|directory|folder|commit) (?:am i|are we|are you|is this)\b"
+    r"|\bwhat(?:'s| is| has) (?:changed|staged|running|uncommitted|the (?:git )?(?:status|diff)) ?(?:\?|$)"
+)
+_ROUTINE_COMMAND = re.compile(r"(?:ls|pwd|git (?:status|diff|log)|(?:commit|push|undo|revert|retry|run) ?)+")
+
+# What only code is called: snake_case, camelCase, or `anything in backticks`.
+_NAME = re.compile(
+    r"(?<![\w/.-])(?:[A-Za-z]\w*_\w+|[A-Za-z][a-z0-9]+[A-Z]\w+)(?![\w/]|\.\w)|(?<=`)[A-Za-z]\w{2,}(?=[`(])"
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    intent: Intent
+    query: str
+    """What to search for: the prompt, and for a follow-up the prompt whose topic it borrows."""
+    asks_about_the_past: bool = False
+    names_another_session: bool = False
+
+
+def topic_words(text: str) -> list[str]:
+    """The words at the start of `text` that could say what it is about."""
+    return [word for word in _WORD.findall(text[:_HEAD_CHARS].casefold()) if word not in _NO_TOPIC]
+
+
+@lru_cache(maxsize=512)
+def topic_stems(text: str) -> frozenset[str]:
+    """The same for all of `text`, cut short so that forms of a word meet. Chinese and Japanese go by pairs."""
+    words = set(_WORD.findall(text.casefold())) - _NO_TOPIC
+    pairs = () if text.isascii() else _UNSPACED_PAIR.findall(text)
+    return frozenset((*(word[:_STEM_CHARS].rstrip("se") for word in words if len(word) > 2), *pairs))
+
+
+def code_names(text: str) -> set[str]:
+    return {name.casefold() for name in _NAME.findall(text[:_NAME_CHARS])}
+
+
+def read_prompt(prompt: str, earlier: Sequence[str] = ()) -> Reading:
+    """`earlier` holds the session's previous prompts, oldest first."""
+    head = " ".join(prompt.lstrip()[:_HEAD_CHARS].casefold().replace("’", "'").split())
+    topic = topic_words(head)
+    about_the_past = bool(_ABOUT_THE_PAST.search(head))
+    if head.count(" ") >= _SHORT_PROMPT_WORDS:
+        return Reading("topic", prompt, about_the_past)
+    if _RESUME.search(head):
+        return Reading("resume", prompt, True, bool(_ANOTHER_SESSION.search(head)))
+    if _LIVE_STATE.search(head) or _ROUTINE_COMMAND.fullmatch(" ".join(topic)):
+        return Reading("live state", prompt)
+    if not (topic or _REPEATS_A_TASK.search(head)):
+        return Reading("chatter", prompt)
+    if len(topic) <= _FOLLOW_UP_TOPIC_WORDS and _POINTS_BACK.search(head):
+        lender = next((text for text in reversed(earlier) if len(topic_words(text)) > _FOLLOW_UP_TOPIC_WORDS), None)
+        if lender:
+            return Reading("follow-up", f"{' '.join(topic)} {lender}".strip(), about_the_past)
+    return Reading("topic" if topic else "chatter", prompt, about_the_past)

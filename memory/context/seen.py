@@ -1,0 +1,65 @@
+"""What the model can already see, and so what may still be spent."""
+
+import json
+from dataclasses import dataclass
+
+from ...core.api.bridge import TurnStart
+from ...core.records.episode import Episode
+from ...core.records.fact import Fact
+from ...core.records.memory import Memory
+from ...core.settings.injection import InjectionSettings
+from ..call import Call
+
+_ROOMY_FILL, _FULL_FILL = 0.7, 0.9
+_SHARE_WHEN_FULL = 0.25
+_SHARE_OF_FREE_CONTEXT = 0.1
+
+
+@dataclass(frozen=True)
+class Seen:
+    turns: frozenset[str]
+    """Ids of this session's uncompacted turns."""
+    injected: dict[str, int]
+    """Ids in the visible blocks that were not retracted since, each with the journal's position at the time."""
+    spent: int
+    """Tokens in those blocks."""
+    session_id: str | None
+
+    def why_not(self, memory: Memory) -> str:
+        """Why the model does not need this memory. Empty if it does."""
+        if memory.id in self.injected:
+            return "already injected since the last compaction"
+        if isinstance(memory, Episode) and memory.form != "turn" and memory.session_id == self.session_id:
+            return "this session's own summary"
+        sources = {evidence.episode_id for evidence in memory.evidence} if isinstance(memory, Fact) else {memory.id}
+        return "said in a turn that the model can still see" if sources and sources <= self.turns else ""
+
+
+def seen_by_model(call: Call, request: TurnStart) -> Seen:
+    injected: dict[str, int] = {}
+    for block in request.blocks:
+        for memory_id in block.retracted:
+            injected.pop(memory_id, None)
+        injected |= dict.fromkeys(block.ids, block.seq)
+    spent = sum(block.tokens for block in request.blocks)
+    return Seen(_visible_turns(call, request), injected, spent, call.caller.session_id)
+
+
+def block_budget(settings: InjectionSettings, request: TurnStart) -> int:
+    """The tokens that this block may take, before the cap between compactions is applied."""
+    if not request.context_window or request.context_tokens is None:
+        return settings.budget_tokens
+    crowding = (request.context_tokens / request.context_window - _ROOMY_FILL) / (_FULL_FILL - _ROOMY_FILL)
+    share = 1 - (1 - _SHARE_WHEN_FULL) * min(1, max(0, crowding))
+    free = max(0, request.context_window - request.context_tokens)
+    return int(min(settings.budget_tokens * share, free * _SHARE_OF_FREE_CONTEXT))
+
+
+def _visible_turns(call: Call, request: TurnStart) -> frozenset[str]:
+    """A turn is known by the time of its user message, which a fork keeps though its session's id changes."""
+    rows = call.store.database.rows(
+        "SELECT memories.id FROM json_each(?) AS shown CROSS JOIN memories ON kind = 'episode' AND owner = ? "
+        "AND at BETWEEN (shown.value - 0.5) / 1000 AND (shown.value + 0.5) / 1000",
+        (json.dumps([prompt.timestamp for prompt in request.visible]), call.project.id),
+    )
+    return frozenset(row[0] for row in rows)
