@@ -1,0 +1,221 @@
+"""The store's embedding model: loaded on first use, replaced when the settings change, and allowed to be missing."""
+
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import LoreError
+from ...core.records.base import hash_id
+from ...core.records.memory import Memory
+from ...core.settings.embedding import EmbeddingSettings
+from ...core.text import estimate_tokens, one_line, well_formed
+from ..redact import mask_secrets
+from ..stats import Stats
+from ..store import Part, Store
+from . import model_files
+from .encoder import Encoded, Encoder, Floats
+from .onnx_encoder import OnnxEncoder
+
+log = logging.getLogger(__name__)
+
+QUERY_TOKENS = 64
+PASSAGE_TOKENS = 382
+RETRY_SECONDS = 30.0
+_QUERY_CHARS = 1000
+_CACHED_QUERIES = 128
+_PROBLEM = "embedding"
+
+
+@dataclass
+class _Model:
+    """One choice of settings, and how loading it went."""
+
+    settings: EmbeddingSettings
+    encoder: Encoder | None = None
+    failed_at: float | None = None
+    loading: threading.Lock = field(default_factory=threading.Lock)
+    queries: OrderedDict[str, Encoded] = field(default_factory=OrderedDict[str, Encoded])
+
+
+class Embedding(Part):
+    """Where there is no model or it fails, each method gives None and status says why."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._model = _Model(store.settings.embedding)
+        self._lock = threading.Lock()
+        self._slow_queries = ThreadPoolExecutor(4, thread_name_prefix="embed-query")
+
+    @property
+    def name(self) -> str:
+        """The same for all vectors that can be compared, and "none" when embedding is off."""
+        return _name(self._current().settings)
+
+    @property
+    def is_off(self) -> bool:
+        return self._current().settings.provider == "none"
+
+    @property
+    def is_failing(self) -> bool:
+        return not self.is_off and _PROBLEM in self.store.problems
+
+    def load(self) -> bool:
+        """Have the model ready, fetching it if need be. False if there is none."""
+        return self._encoder(self._current()) is not None
+
+    def query(self, text: str, *, patient: bool = True) -> Floats | None:
+        encoded = self.encode_query(text, patient=patient)
+        return encoded.vector if encoded else None
+
+    def documents(self, texts: Sequence[str]) -> Floats | None:
+        """A unit row for each text."""
+        encoded = self.encode_documents(texts)
+        if encoded is None:
+            return None
+        return np.stack([item.vector for item in encoded]) if encoded else np.zeros((0, 0), np.float32)
+
+    def encode_query(self, text: str, *, patient: bool = False) -> Encoded | None:
+        """Unless `patient`, a download or a slow host is not waited for."""
+        model, text = self._current(), well_formed(text[:_QUERY_CHARS])
+        if model.settings.provider == "none" or not text.strip():
+            return None
+        with self._lock:
+            if known := model.queries.get(text):
+                model.queries.move_to_end(text)
+        self.store.part(Stats).record_cache(hits=int(known is not None), misses=int(known is None))
+        if known:
+            return known
+        if patient or _is_at_hand(model):
+            return self._encode_query(model, text)
+        if model.loading.locked():
+            return None
+        answer = self._slow_queries.submit(self._encode_query, model, text)
+        try:
+            return answer.result(model.settings.prompt_wait_ms / 1000 if model.encoder else 0)
+        except TimeoutError:
+            if model.encoder:
+                answer.cancel()
+            return None
+
+    def encode_documents(self, texts: Sequence[str]) -> list[Encoded] | None:
+        model = self._current()
+        return self._encode(model, [well_formed(t) for t in texts], model.settings.document_prefix, PASSAGE_TOKENS)
+
+    def count_tokens(self, text: str) -> int:
+        """As the model counts them, or an estimate when it is not on this machine."""
+        model = self._current()
+        encoder = self._encoder(model) if _is_at_hand(model) else None
+        return encoder.count_tokens(well_formed(text)) if encoder else estimate_tokens(text)
+
+    def purge(self, erased: Sequence[Memory]) -> list[str]:
+        with self._lock:
+            self._model.queries.clear()
+        return []
+
+    def status(self, project_id: str) -> dict[str, Any]:
+        model = self._current()
+        return {
+            "embedder": None if self.is_off else model.settings.model,
+            "keyword_only": self.is_off or self.is_failing,
+        }
+
+    def status_lines(self, project_id: str) -> list[str]:
+        model = self._current()
+        if self.is_off:
+            return ["Embedder: none, so recall is by keyword only"]
+        if self.is_failing:
+            state = "unavailable, so recall is by keyword only"
+        elif model.loading.locked():
+            state = "loading"
+        else:
+            state = "local" if model.settings.provider == "onnx" else "through litellm"
+        return [f"Embedder: {model.settings.model} ({state})"]
+
+    def close(self) -> None:
+        self._slow_queries.shutdown(wait=False, cancel_futures=True)
+
+    def _current(self) -> _Model:
+        settings = self.store.settings.embedding
+        with self._lock:
+            if settings != self._model.settings:
+                self._model = _Model(settings)
+                self.store.report(_PROBLEM, None)
+            return self._model
+
+    def _encoder(self, model: _Model) -> Encoder | None:
+        if model.encoder or model.settings.provider == "none":
+            return model.encoder
+        with model.loading:
+            resting = model.failed_at is not None and time.monotonic() - model.failed_at < RETRY_SECONDS
+            if model.encoder is None and (not resting or _was_fetched_since(model)):
+                try:
+                    model.encoder = _open(model.settings)
+                except Exception as error:  # noqa: BLE001 (the hub, onnxruntime and litellm share no base class)
+                    self._failed(model, error)
+        return model.encoder
+
+    def _encode_query(self, model: _Model, text: str) -> Encoded | None:
+        encoded = self._encode(model, [text], model.settings.query_prefix, QUERY_TOKENS)
+        if not encoded:
+            return None
+        with self._lock:
+            model.queries[text] = encoded[0]
+            if len(model.queries) > _CACHED_QUERIES:
+                model.queries.popitem(last=False)
+        return encoded[0]
+
+    def _encode(self, model: _Model, texts: Sequence[str], prefix: str, max_tokens: int) -> list[Encoded] | None:
+        encoder = self._encoder(model)
+        if encoder is None:
+            return None
+        try:
+            encoded = encoder.encode(texts, prefix, max_tokens)
+        except Exception as error:  # noqa: BLE001 (as above)
+            self._failed(model, error)
+            return None
+        self.store.report(_PROBLEM, None)
+        return encoded
+
+    def _failed(self, model: _Model, error: Exception) -> None:
+        model.failed_at = time.monotonic()
+        log.warning("The embedding model failed with %s", type(error).__name__)
+        advice = "Check the network and the [embedding] settings."
+        why = str(error) if isinstance(error, LoreError) else f"{one_line(mask_secrets(str(error)), 200)} {advice}"
+        message = f"Cannot use {model.settings.model}: {why} Recall is by keyword until then; vectors follow later."
+        self.store.report(_PROBLEM, message)
+
+
+def _name(settings: EmbeddingSettings) -> str:
+    if settings.provider == "none":
+        return "none"
+    variant = settings.model_dump_json(include={"onnx_file", "pooling", "document_prefix"}, exclude_defaults=True)
+    return settings.model if variant == "{}" else f"{settings.model}@{hash_id(variant)[:8]}"
+
+
+def _is_at_hand(model: _Model) -> bool:
+    """Whether the model answers without the network."""
+    if model.encoder:
+        return model.encoder.is_local
+    return model.settings.provider == "onnx" and model_files.files_on_disk(model.settings) is not None
+
+
+def _was_fetched_since(model: _Model) -> bool:
+    """Whether `setup` or another store got the files after this one failed to."""
+    files = model_files.files_on_disk(model.settings) if model.settings.provider == "onnx" else None
+    since_failure = time.monotonic() - (model.failed_at or 0)
+    return files is not None and time.time() - files.model.stat().st_ctime < since_failure
+
+
+def _open(settings: EmbeddingSettings) -> Encoder:
+    if settings.provider == "onnx":
+        return OnnxEncoder(model_files.fetch(settings), settings.pooling)
+    from .hosted_encoder import HostedEncoder
+
+    return HostedEncoder(settings)

@@ -1,0 +1,117 @@
+"""What the indexes keep of a memory: an entry with its terms, and later its vectors."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.records.base import MemoryKind, hash_id
+from ...core.records.episode import Episode
+from ...core.records.memory import Memory
+from ...core.records.note import Note
+from ..embedding.encoder import Encoded
+from .passages import Passage
+from .postings import TermCounts
+from .terms import STOP_WORDS, term_key, terms
+
+IS_REPLY = 1
+IS_FOREIGN = 2
+# A word's signs take 48 bytes with the default model, so this is 6 KB for a memory at most.
+_MOST_WORDS = 128
+_ATTACHED_CHARS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: str
+    seq: int
+    """The journal's event that it was made from."""
+    kind: MemoryKind
+    owner: str
+    at: float
+    session_id: str
+    digest: str
+    """Of all its searchable text. Terms and vectors last as long as this stays the same."""
+    keys: bytes
+    counts: bytes
+
+    @property
+    def term_counts(self) -> TermCounts:
+        return TermCounts(np.frombuffer(self.keys, np.uint32), np.frombuffer(self.counts, np.uint8))
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    id: str
+    digest: str
+    model: str
+    flags: bytes
+    """A byte for each passage."""
+    vectors: bytes
+    """A row of signed bytes for each passage, scaled to fill their range."""
+    word_signs: bytes = b""
+    """A row of bits for each word that was kept: the signs of its vector."""
+
+
+def entry_of(memory: Memory, seq: int) -> Entry:
+    main, rest = searchable_text(memory)
+    counted = Counter(terms(main) * 2 + terms(rest))
+    keys = np.array([term_key(term) for term in counted], np.uint32)
+    counts = np.array(list(counted.values())).clip(max=255).astype(np.uint8)
+    session_id = memory.session_id if isinstance(memory, Episode) else ""
+    digest = digest_of(memory)
+    return Entry(memory.id, seq, memory.kind, memory.owner, memory.at, session_id, digest, bytes(keys), bytes(counts))
+
+
+def digest_of(memory: Memory) -> str:
+    return hash_id(*searchable_text(memory))[:16]
+
+
+def searchable_text(memory: Memory) -> tuple[str, str]:
+    """The text that says what a memory is about, whose terms count twice, and the rest."""
+    if isinstance(memory, Episode):
+        return memory.prompt, "\n".join([memory.reply, *surroundings(memory)])
+    if isinstance(memory, Note):
+        return memory.text, " ".join([memory.name, *memory.tags])
+    return memory.text, " ".join([memory.subject, memory.attribute, *memory.entities])
+
+
+def surroundings(episode: Episode) -> list[str]:
+    """What an episode holds beside the conversation. It is found by keyword only."""
+    tools = [f"{tool.target} {tool.output}".strip() for tool in episode.tools]
+    return [text for text in (" ".join(episode.files), *tools, episode.attached[:_ATTACHED_CHARS]) if text]
+
+
+def embedded_of(entry_id: str, digest: str, model: str, read: Sequence[tuple[Passage, Encoded]]) -> Embedded:
+    if not read:
+        return Embedded(entry_id, digest, model, b"", b"")
+    vectors = np.stack([encoded.vector for _, encoded in read])
+    scaled = np.rint(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-9)).astype(np.int8)
+    flags = bytes(IS_REPLY * passage.is_reply | IS_FOREIGN * encoded.foreign for passage, encoded in read)
+    return Embedded(entry_id, digest, model, flags, scaled.tobytes(), _word_signs(read))
+
+
+def is_content_word(word: str) -> bool:
+    return word.isalnum() and word not in STOP_WORDS
+
+
+def _word_signs(read: Sequence[tuple[Passage, Encoded]]) -> bytes:
+    """Each content word once. Where there are too many, the prompt's come first and the rest are sampled evenly."""
+    seen: set[str] = set()
+    sides: tuple[list[bytes], list[bytes]] = ([], [])
+    for passage, encoded in read:
+        if encoded.word_vectors is None or encoded.foreign:
+            continue
+        signs = np.packbits(encoded.word_vectors > 0, axis=1)
+        for number, word in enumerate(encoded.words):
+            if word not in seen and is_content_word(word):
+                seen.add(word)
+                sides[passage.is_reply].append(signs[number].tobytes())
+    prompt = _sample(sides[0], max(_MOST_WORDS * 3 // 4, _MOST_WORDS - len(sides[1])))
+    return b"".join(prompt + _sample(sides[1], _MOST_WORDS - len(prompt)))
+
+
+def _sample(items: list[bytes], count: int) -> list[bytes]:
+    return items if len(items) <= count else [items[math.floor(n * len(items) / count)] for n in range(count)]

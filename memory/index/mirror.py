@@ -1,0 +1,135 @@
+"""LanceDB as a mirror of the journal: read into a catalog at start, repaired if need be, and written behind it."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Collection, Generator, Mapping, Sequence
+from contextlib import contextmanager
+
+from ...core.errors import LoreError, StoreError
+from ...core.files import private_folder
+from ..store import Store
+from .catalog import Catalog
+from .entries import Embedded, Entry
+from .tables import Tables, drop_empty_manifests
+
+log = logging.getLogger(__name__)
+
+
+class Mirror:
+    def __init__(self, store: Store, model: str) -> None:
+        self.lock = threading.RLock()
+        """Held for every write."""
+        self.is_suspect = False
+        """A read or write failed, so what is on disk is not known until it is read again."""
+        self._store = store
+        self._saved: dict[str, str] = {}
+        """The digest of each memory in the table."""
+        self._has_other_models = False
+        self._outdated_entries: set[str] = set()
+        self._outdated_vectors: set[str] = set()
+        self.catalog = Catalog(model)
+        self.missing: list[str] = []
+        """Memories that the journal had at the start and the catalog lacks, oldest first."""
+        self.tables = self._open()
+
+    def save(self, entries: Sequence[tuple[Entry, str]], removed: Collection[str]) -> None:
+        """Write entries, each with its record, in place of earlier ones."""
+        with self.writing():
+            self._drop_outdated()
+            gone = [memory_id for memory_id in removed if memory_id in self._saved]
+            replaced = [entry for entry, _ in entries if entry.id in self._saved]
+            self.tables.delete_embedded([*gone, *(new.id for new in replaced if new.digest != self._saved[new.id])])
+            self.tables.delete_entries([*gone, *(entry.id for entry in replaced)])
+            self.tables.add_entries([entry for entry, _ in entries], [record for _, record in entries])
+            for memory_id in gone:
+                del self._saved[memory_id]
+            self._saved.update((entry.id, entry.digest) for entry, _ in entries)
+
+    def save_vectors(self, embedded: Sequence[Embedded]) -> None:
+        """Keep those whose memory has neither changed nor gone while they were made."""
+        with self.writing():
+            self._drop_outdated()
+            fitting = [item for item in embedded if self._saved.get(item.id) == item.digest]
+            self.tables.add_embedded(fitting)
+            with self.catalog.lock:
+                self.catalog.attach(fitting)
+
+    def drop_other_models(self) -> None:
+        """Called once the current model has caught up, so that a mistyped setting costs no vectors."""
+        if self._has_other_models:
+            with self.writing():
+                self.tables.delete_other_models(self.catalog.vectors.model)
+                self._has_other_models = False
+
+    def tidy(self, *, purge: bool = False) -> None:
+        with self.writing():
+            self._drop_outdated()
+            self.tables.tidy(purge=purge)
+
+    def word_signs(self, digests: Mapping[str, str]) -> dict[str, bytes]:
+        """By id, for memories with these digests. A search goes on without them if they cannot be read."""
+        try:
+            rows = self.tables.word_signs(digests) if digests else []
+        except (OSError, RuntimeError, ValueError) as error:
+            log.warning("Cannot read word vectors: %s", type(error).__name__)
+            self.is_suspect = True
+            return {}
+        model = self.catalog.vectors.model
+        return {key: signs for key, digest, made_by, signs in rows if (digest, made_by) == (digests[key], model)}
+
+    @contextmanager
+    def writing(self) -> Generator[None]:
+        with self.lock:
+            try:
+                yield
+            except (OSError, RuntimeError, ValueError) as error:
+                self.is_suspect = True
+                raise StoreError(
+                    f"Cannot write the search index in {self._store.paths.episodes} ({str(error)[:200]}). Nothing is "
+                    "lost, and it is tried again. If this lasts, check that the disk has room and is writable."
+                ) from error
+
+    def _open(self) -> Tables:
+        folder = self._store.paths.episodes
+        try:
+            if drop_empty_manifests(folder):
+                self._store.report(
+                    "repaired episodes", "The index lost its last write, which the journal has restored."
+                )
+            return self._load()
+        except (LoreError, ImportError, MemoryError):
+            raise
+        except Exception as error:  # what LanceDB raises for a damaged file depends on where the damage is
+            if not folder.exists():
+                raise
+            self._store.set_aside(folder, type(error).__name__)
+        self.catalog, self._saved = Catalog(self.catalog.vectors.model), {}
+        return self._load()
+
+    def _load(self) -> Tables:
+        folder = self._store.paths.episodes
+        is_new = not folder.exists() or not any(folder.iterdir())
+        tables = Tables(private_folder(folder), lambda db: self._store.migrate("episodes", db, is_new=is_new))
+        current: dict[str, int] = dict(self._store.database.rows("SELECT id, seq FROM memories ORDER BY at"))
+        self._outdated_entries, self._outdated_vectors = set(), set()
+        copies: Counter[str] = Counter()
+        for entries in tables.entries():
+            copies.update(entry.id for entry in entries)
+            self._outdated_entries.update(e.id for e in entries if current.get(e.id) != e.seq or copies[e.id] > 1)
+            self.catalog.put([entry for entry in entries if entry.id not in self._outdated_entries])
+        self.catalog.remove(self._outdated_entries)
+        self._saved = {memory_id: self.catalog.digests[row] for memory_id, row in self.catalog.row_of.items()}
+        for embedded in tables.embedded():
+            self._outdated_vectors.update(item.id for item in embedded if self._saved.get(item.id) != item.digest)
+            self._has_other_models |= any(item.model != self.catalog.vectors.model for item in embedded)
+            self.catalog.attach([item for item in embedded if item.id not in self._outdated_vectors])
+        self.missing = [memory_id for memory_id in current if memory_id not in self._saved]
+        tables.commits = tables.old_versions() + len(self._outdated_entries)
+        return tables
+
+    def _drop_outdated(self) -> None:
+        """Rows that the journal had moved past at the start. They go before anything is written under their ids."""
+        self.tables.delete_embedded(self._outdated_vectors)
+        self.tables.delete_entries(self._outdated_entries)
+        self._outdated_entries, self._outdated_vectors = set(), set()

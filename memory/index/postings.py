@@ -1,0 +1,87 @@
+"""An inverted index in memory, scored with BM25."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..embedding.encoder import Floats
+from .arrays import Mask, Rows, with_room
+
+_SATURATION = 1.2
+_LENGTH_PENALTY = 0.6
+# Segments stop merging at this many postings, which keeps a merge to a few milliseconds.
+_FULL_SEGMENT = 400_000
+
+
+class TermCounts(NamedTuple):
+    keys: NDArray[np.uint32]
+    counts: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class KeywordScores:
+    scores: Floats
+    """For every row; zero outside the scope."""
+    holders: list[Rows]
+    """For each term, the rows in scope that hold it."""
+
+
+class Postings:
+    """Rows are numbered by the caller. A removed row is left out by the scope of each search."""
+
+    def __init__(self) -> None:
+        # A posting packs a term's key, a row and a count into 32, 24 and 8 bits, so sorting groups them by term.
+        self._segments: list[NDArray[np.uint64]] = []
+        self._lengths = np.zeros(0, np.float32)
+
+    def add(self, first_row: int, documents: Sequence[TermCounts]) -> None:
+        if not documents:
+            return
+        numbers = np.repeat(np.arange(len(documents)), [len(document.keys) for document in documents])
+        counts = np.concatenate([document.counts for document in documents])
+        self._lengths = with_room(self._lengths, first_row + len(documents))
+        self._lengths[first_row : first_row + len(documents)] = np.bincount(numbers, counts, len(documents))
+        segment = np.concatenate([document.keys for document in documents]).astype(np.uint64) << np.uint64(32)
+        segment |= ((numbers + first_row) << 8 | counts).astype(np.uint64)
+        while self._segments and len(self._segments[-1]) <= min(2 * len(segment), _FULL_SEGMENT):
+            segment = np.concatenate([self._segments.pop(), segment])
+        segment.sort()
+        self._segments.append(segment)
+
+    def frequencies(self, keys: Sequence[int]) -> Rows:
+        """For each term, the number of rows of any scope that hold it."""
+        totals = np.zeros(len(keys), np.intp)
+        for _, starts, ends in self._ranges(keys):
+            totals += ends - starts
+        return totals
+
+    def score(self, keys: Sequence[int], scope: Mask) -> KeywordScores:
+        scores = np.zeros(len(scope), np.float32)
+        searched = int(np.count_nonzero(scope))
+        mean_length = max(float(self._lengths[: len(scope)] @ scope) / max(searched, 1), 1.0)
+        ranges = [(segment, starts.tolist(), ends.tolist()) for segment, starts, ends in self._ranges(keys)]
+        holders: list[Rows] = []
+        for term in range(len(keys)):
+            pieces = [segment[starts[term] : ends[term]] for segment, starts, ends in ranges]
+            packed = np.concatenate(pieces, dtype=np.uint32, casting="unsafe") if pieces else np.zeros(0, np.uint32)
+            rows = (packed >> 8).astype(np.intp)
+            inside = scope[rows]
+            rows, counts = rows[inside], (packed[inside] & 255).astype(np.float32)
+            damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY / mean_length * self._lengths[rows])
+            scores[rows] += rarity(len(rows), searched) * (_SATURATION + 1) * counts / (counts + damping)
+            holders.append(rows)
+        return KeywordScores(scores, holders)
+
+    def _ranges(self, keys: Sequence[int]) -> list[tuple[NDArray[np.uint64], Rows, Rows]]:
+        lowest = np.array(keys, np.uint64) << np.uint64(32)
+        highest = lowest | np.uint64(2**32 - 1)
+        return [(part, part.searchsorted(lowest), part.searchsorted(highest, "right")) for part in self._segments]
+
+
+def rarity(holders: int, searched: int) -> float:
+    """BM25's inverse document frequency."""
+    return math.log(1 + (searched - holders + 0.5) / (holders + 0.5))

@@ -1,0 +1,244 @@
+"""The index of a store. It follows the journal: by keyword at once, and by vector in the background."""
+
+import itertools
+import json
+import threading
+import time
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ...core.records.memory import Memory, memory_from_json
+from ...core.text import plural
+from ..embedding.encoder import Floats
+from ..embedding.service import RETRY_SECONDS, Embedding
+from ..journal import Event
+from ..store import Part, Store
+from .arrays import best
+from .entries import Embedded, Entry, digest_of, embedded_of, entry_of
+from .mirror import Mirror
+from .passages import Passage, passages_of
+from .tables import READER_GRACE
+
+Progress = Callable[[str, int, int], None]
+
+_ENTRIES_PER_STEP = 32
+_ENTRIES_PER_SAVE = 512
+_MEMORIES_PER_EMBEDDING = 48
+_PASSAGES_PER_EMBEDDING = 256
+_COMMITS_BETWEEN_UPKEEP = 48
+# The most unread writes that a search reads first. The background reads the rest, newest first.
+_PROMPT_BACKLOG = 48
+_PATIENT_BACKLOG = 5000
+_LONGEST_GIVE_WAY_SECONDS = 0.05
+
+
+class Index(Part):
+    """Locks are taken in this order: `_embedding_lock`, `_opening_lock`, the mirror's, `_reading_lock`, the catalog's."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._embedding = store.part(Embedding)
+        self._mirror: Mirror | None = None
+        self._unread: dict[str, None] = {}
+        """Ids that the catalog is behind on, oldest first."""
+        self._unsaved: dict[str, tuple[Entry, str] | None] = {}
+        """What the catalog has and LanceDB lacks; None for a removal."""
+        self._unread_lock = threading.Lock()
+        self._reading_lock = threading.RLock()
+        self._opening_lock = threading.RLock()
+        self._embedding_lock = threading.Lock()
+        self._no_search = threading.Event()
+        self._no_search.set()
+        self._sweep_at: float | None = None
+        self._writer = store.worker("index", self._write_behind)
+        self._embedder = store.worker("vectors", self._embed_behind)
+        store.journal.subscribe(self._note)
+        self._writer.wake()
+        self._embedder.wake()
+
+    @contextmanager
+    def searching(self, *, patient: bool = False) -> Generator[Mirror]:
+        """The index with recent writes in it. Background work gives way meanwhile."""
+        mirror = self._mirror or self._open()
+        self._no_search.clear()
+        try:
+            if not self._is_current(mirror):
+                self._writer.wake()
+                mirror = self._open() if patient else mirror
+            if patient or len(self._unread) <= _PROMPT_BACKLOG:
+                self._read(_PATIENT_BACKLOG if patient else _PROMPT_BACKLOG)
+            yield self._mirror or mirror
+        finally:
+            self._no_search.set()
+
+    def settle(
+        self, vectors: bool = True, progress: Progress | None = None, cancelled: threading.Event | None = None
+    ) -> None:
+        """Return once all that the journal holds can be found, by vector too if there is an embedder.
+
+        `progress` is given a label, the number done and the total.
+        """
+        cancelled = cancelled or threading.Event()
+        self._catch_up(cancelled)
+        total = self._unembedded() if vectors else 0
+        while total and not cancelled.is_set() and self._embed_some():
+            if progress:
+                progress("Embedding", max(total - self._unembedded(), 0), total)
+
+    def vectors(self, ids: Collection[str]) -> dict[str, Floats]:
+        """One unit vector for each of these memories that has any."""
+        catalog = (self._mirror or self._open()).catalog
+        with catalog.lock:
+            means = {catalog.ids[row]: catalog.vectors.mean(row) for row in catalog.rows(ids).tolist()}
+        return {memory_id: vector for memory_id, vector in means.items() if vector is not None}
+
+    def purge(self, erased: Sequence[Memory]) -> list[str]:
+        """Call after the journal's change. It leaves nothing of a removed or replaced record in LanceDB's files."""
+        self._catch_up(threading.Event())
+        with self._opening_lock:
+            self._open().tidy(purge=True)
+        return self._embedding.purge(erased)
+
+    def status(self, project_id: str) -> dict[str, Any]:
+        return {"unindexed": len(self._unread), "unembedded": self._unembedded()}
+
+    def status_lines(self, project_id: str) -> list[str]:
+        waiting = {"keyword search": len(self._unread), "vectors": self._unembedded()}
+        return [f"Waiting for {what}: {plural(n, 'memory', 'memories')}" for what, n in waiting.items() if n]
+
+    def _note(self, events: list[Event]) -> None:
+        with self._unread_lock:
+            self._unread.update(dict.fromkeys(event.memory_id for event in events))
+        self._writer.wake()
+
+    def _is_current(self, mirror: Mirror) -> bool:
+        return not mirror.is_suspect and mirror.catalog.vectors.model == self._embedding.name
+
+    def _open(self) -> Mirror:
+        """The mirror, read from disk again after a failure or a change of model. Searches use the old one meanwhile."""
+        with self._opening_lock:
+            if self._mirror and self._is_current(self._mirror) and self.store.paths.episodes.exists():
+                return self._mirror
+            mirror = Mirror(self.store, self._embedding.name)
+            with self._reading_lock, self._unread_lock:
+                self._unread = dict.fromkeys([*mirror.missing, *self._unsaved, *self._unread])
+                self._mirror, self._unsaved, mirror.missing = mirror, {}, []
+            return mirror
+
+    def _read(self, most: int) -> None:
+        """Bring the newest unread writes into the catalog."""
+        with self._reading_lock:
+            with self._unread_lock:
+                ids = list(itertools.islice(reversed(self._unread), most))
+                for memory_id in ids:
+                    del self._unread[memory_id]
+            if not ids or self._mirror is None:
+                return
+            try:
+                read = self._entries(ids)
+            except BaseException:
+                with self._unread_lock:
+                    self._unread.update(dict.fromkeys(ids))
+                raise
+            catalog = self._mirror.catalog
+            with catalog.lock:
+                catalog.remove(memory_id for memory_id in ids if memory_id not in read)
+                catalog.put([entry for entry, _ in read.values()])
+            self._unsaved.update((memory_id, read.get(memory_id)) for memory_id in ids)
+
+    def _entries(self, ids: list[str]) -> dict[str, tuple[Entry, str]]:
+        sql = "SELECT id, seq, body FROM memories JOIN bodies USING (seq) WHERE id IN (SELECT value FROM json_each(?))"
+        rows = self.store.database.rows(sql, (json.dumps(ids),))
+        return {memory_id: (entry_of(memory_from_json(body), seq), body) for memory_id, seq, body in rows}
+
+    def _save(self) -> None:
+        with self._opening_lock:
+            mirror = self._open()
+            with self._reading_lock:
+                unsaved, self._unsaved = self._unsaved, {}
+            mirror.save([item for item in unsaved.values() if item], [key for key in unsaved if not unsaved[key]])
+
+    def _catch_up(self, cancelled: threading.Event) -> None:
+        self._open()
+        while not cancelled.is_set():
+            self._no_search.wait(_LONGEST_GIVE_WAY_SECONDS)
+            self._read(_ENTRIES_PER_STEP)
+            if len(self._unsaved) >= _ENTRIES_PER_SAVE or not self._unread:
+                self._save()
+                self._embedder.wake()
+                if not self._unread:
+                    return
+
+    def _write_behind(self) -> float | None:
+        self._catch_up(self._writer.stopping)
+        with self._opening_lock:
+            mirror = self._open()
+            # Upkeep must leave the versions that searches may be reading, so a second one follows to drop them.
+            if mirror.tables.commits >= _COMMITS_BETWEEN_UPKEEP:
+                mirror.tidy()
+                self._sweep_at = time.monotonic() + READER_GRACE.total_seconds() + 1
+            elif self._sweep_at and time.monotonic() >= self._sweep_at:
+                mirror.tidy()
+                self._sweep_at = None
+        return max(self._sweep_at - time.monotonic(), 0) if self._sweep_at else None
+
+    def _embed_behind(self) -> float | None:
+        if self._mirror is None:
+            self._embedding.load()  # while the other thread opens LanceDB: a first prompt needs both
+        while not self._embedder.stopping.is_set() and self._embed_some():
+            pass
+        return RETRY_SECONDS if self._unembedded() else None
+
+    def _unembedded(self) -> int:
+        if self._mirror is None or self._embedding.is_off:
+            return 0
+        with self._mirror.catalog.lock:
+            return len(self._mirror.catalog.unembedded())
+
+    def _embed_some(self) -> bool:
+        """Embed the newest memories that lack vectors. False when there are none, or no embedder."""
+        with self._embedding_lock:
+            mirror = self._open()
+            catalog, model = mirror.catalog, mirror.catalog.vectors.model
+            with catalog.lock:
+                rows = catalog.unembedded()
+                newest = rows[best(catalog.times[rows], _MEMORIES_PER_EMBEDDING)].tolist()
+                digests = {catalog.ids[row]: catalog.digests[row] for row in newest}
+            if self._embedding.is_off:
+                return False
+            if not digests:
+                mirror.drop_other_models()
+                return False
+            embedded = self._embed(digests, model)
+            if embedded is None:
+                return False
+            with self._opening_lock:
+                self._read(_ENTRIES_PER_STEP)
+                self._save()
+                if self._open() is mirror:
+                    mirror.save_vectors(embedded)
+            if mirror.tables.commits >= _COMMITS_BETWEEN_UPKEEP:
+                self._writer.wake()
+            return not self._embedder.stopping.is_set()
+
+    def _embed(self, digests: dict[str, str], model: str) -> list[Embedded] | None:
+        memories = self.store.journal.get_many(digests)
+        embedded: list[Embedded] = []
+        waiting: list[tuple[str, list[Passage]]] = []
+        for memory_id in filter(memories.__contains__, digests):
+            if sum(len(passages) for _, passages in waiting) < _PASSAGES_PER_EMBEDDING:
+                waiting.append((memory_id, passages_of(memories[memory_id])))
+        # A host is asked for many passages at once. A local model gains nothing by that, and can give way sooner.
+        for group in [[item] for item in waiting] if self.store.settings.embedding.provider == "onnx" else [waiting]:
+            if self._embedder.stopping.is_set():
+                return None
+            self._no_search.wait(_LONGEST_GIVE_WAY_SECONDS)
+            encoded = self._embedding.encode_documents([passage.text for _, passages in group for passage in passages])
+            if encoded is None:
+                return None
+            results = iter(encoded)
+            for memory_id, passages in group:
+                read = [(passage, next(results)) for passage in passages]
+                embedded.append(embedded_of(memory_id, digest_of(memories[memory_id]), model, read))
+        return embedded

@@ -1,0 +1,116 @@
+"""The LanceDB tables. Nothing else talks to LanceDB, and only one thread writes at a time."""
+
+import importlib
+import os
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import fields
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from .entries import Embedded, Entry
+
+_ENTRY_COLUMNS = [field.name for field in fields(Entry)]
+_VECTOR_COLUMNS = [field.name for field in fields(Embedded)]
+_CACHE_BYTES = 16 * 2**20
+_IDS_PER_DELETE = 2000
+# Compaction rewrites only smaller fragments, so its cost does not grow with the store. Loading reads as many at once.
+_ROWS_PER_FRAGMENT = 1024
+# Long enough for a search that began on the version before.
+READER_GRACE = timedelta(seconds=5)
+
+
+class Tables:
+    def __init__(self, folder: Path, migrate: Callable[[Any], None]) -> None:
+        os.environ.setdefault("LANCEDB_LOG", "off")
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        warnings.filterwarnings("ignore", r"optimize\(cleanup_older_than=0\)")  # a purge means to
+        lancedb = importlib.import_module("lancedb")
+        self._arrow = importlib.import_module("pyarrow")
+        self.commits = 0
+        """Since the last upkeep."""
+        session = lancedb.Session(index_cache_size_bytes=_CACHE_BYTES, metadata_cache_size_bytes=_CACHE_BYTES)
+        connection = lancedb.connect(folder, session=session)
+        migrate(connection)
+        self._memories = connection.open_table("memories")
+        self._vectors = connection.open_table("vectors")
+
+    def entries(self) -> Iterator[list[Entry]]:
+        for rows in _pages(self._memories, _ENTRY_COLUMNS):
+            yield [Entry(*row) for row in rows]
+
+    def embedded(self) -> Iterator[list[Embedded]]:
+        """Without their words, which stay on disk."""
+        for rows in _pages(self._vectors, _VECTOR_COLUMNS[:-1]):
+            yield [Embedded(*row) for row in rows]
+
+    def word_signs(self, ids: Collection[str]) -> list[tuple[str, str, str, bytes]]:
+        """Each row's id, digest, model and words."""
+        query = self._vectors.search().where(_among("id", ids)).select(["id", "digest", "model", "word_signs"])
+        return _rows(query.limit(None).to_arrow())
+
+    def add_entries(self, entries: Sequence[Entry], records: Sequence[str]) -> None:
+        columns = {name: [getattr(entry, name) for entry in entries] for name in _ENTRY_COLUMNS}
+        self._add(self._memories, columns | {"record": list(records)})
+
+    def add_embedded(self, embedded: Sequence[Embedded]) -> None:
+        self._add(self._vectors, {name: [getattr(item, name) for item in embedded] for name in _VECTOR_COLUMNS})
+
+    def delete_entries(self, ids: Collection[str]) -> None:
+        self._delete(self._memories, list(ids))
+
+    def delete_embedded(self, ids: Collection[str]) -> None:
+        self._delete(self._vectors, list(ids))
+
+    def delete_other_models(self, model: str) -> None:
+        self._vectors.delete(f"NOT {_among('model', [model])}")
+        self.commits += 1
+
+    def old_versions(self) -> int:
+        return len(self._memories.list_versions()) + len(self._vectors.list_versions()) - 2
+
+    def tidy(self, *, purge: bool = False) -> None:
+        """Merge small fragments and drop old versions. With `purge`, leave no deleted row in any file."""
+        options: dict[str, float] = {"target_rows_per_fragment": _ROWS_PER_FRAGMENT, "num_threads": 1}
+        if purge:
+            options["materialize_deletions_threshold"] = 0.0
+        for table in (self._memories, self._vectors):
+            kept_for = timedelta(0) if purge else READER_GRACE
+            table.optimize(cleanup_older_than=kept_for, delete_unverified=True, compaction_options=options)
+        if self._vectors.count_rows() > _ROWS_PER_FRAGMENT and not self._vectors.list_indices():
+            self._vectors.create_index("id", config=importlib.import_module("lancedb.index").BTree())
+        self.commits = 0
+
+    def _add(self, table: Any, columns: dict[str, list[Any]]) -> None:
+        if columns["id"]:
+            table.add(self._arrow.table(columns, schema=table.schema))
+            self.commits += 1
+
+    def _delete(self, table: Any, ids: list[str]) -> None:
+        for start in range(0, len(ids), _IDS_PER_DELETE):
+            table.delete(_among("id", ids[start : start + _IDS_PER_DELETE]))
+            self.commits += 1
+
+
+def drop_empty_manifests(folder: Path) -> bool:
+    """LanceDB never syncs, so a power cut can leave its newest manifest empty. The version before is whole."""
+    empty = [path for path in folder.glob("*.lance/_versions/*.manifest") if not path.stat().st_size]
+    for path in empty:
+        path.unlink()
+    return bool(empty)
+
+
+def _pages(table: Any, columns: list[str]) -> Iterator[list[Any]]:
+    """A page at a time, because one scan reads far ahead and the memory for that is never given back."""
+    for offset in range(0, table.count_rows(), _ROWS_PER_FRAGMENT):
+        yield _rows(table.search().select(columns).offset(offset).limit(_ROWS_PER_FRAGMENT).to_arrow())
+
+
+def _rows(found: Any) -> list[Any]:
+    return list(zip(*(column.to_pylist() for column in found.columns), strict=True))
+
+
+def _among(column: str, values: Collection[str]) -> str:
+    quoted = ", ".join("'" + value.replace("'", "''") + "'" for value in values)
+    return f"{column} IN ({quoted})"

@@ -1,0 +1,1 @@
+"""Finding and ranking the memories that a query is about."""

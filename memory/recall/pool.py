@@ -1,0 +1,134 @@
+"""The candidates for a query, with their raw scores. This is all of a search that needs the catalog's lock."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..embedding.encoder import Encoded, Floats
+from ..index.arrays import Mask, Rows, best
+from ..index.catalog import NO_ROW, Catalog
+from ..index.postings import KeywordScores
+from ..index.terms import term_key
+from ..index.vectors import Closeness
+from .periods import Period
+from .question import Question
+
+_MOST_TERMS = 40
+# A scope up to this size is scored whole. Of a larger one, each way of finding memories offers its best.
+_SMALL_SCOPE = 400
+_PER_SOURCE = 80
+_WITH_NEIGHBOURS = 20
+_SAMPLE = 96
+_PER_PHRASE = 40
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Each array has an item for each candidate."""
+
+    ids: list[str]
+    digests: list[str]
+    times: Floats
+    """Relative to the newest, which keeps them exact enough."""
+    sessions: Rows
+    before: Rows
+    after: Rows
+    """The position of a neighbouring turn in the pool, or `NO_ROW`."""
+    typical: Mask
+    """An even sample of the scope, which shows how scores are spread."""
+    lexical: Floats
+    all_lexical: Floats
+    """Of the whole scope."""
+    closeness: Closeness | None
+    timely: Floats
+    """1 within a period that the query names, and falling to 0 around it."""
+    holders: dict[str, Rows]
+    """For each term that was searched, the catalog's rows that hold it, rarest first."""
+    rows: Rows
+    may_quote: Mask
+    """It has every term of one of the query's phrases."""
+
+
+def gather(
+    catalog: Catalog, scope: Mask, question: Question, encoded: Encoded | None, walked: Mapping[str, int], limit: int
+) -> Pool:
+    terms = _telling_terms(catalog, question)
+    keywords = catalog.postings.score([term_key(term) for term in terms], scope)
+    holders = dict(sorted(zip(terms, keywords.holders, strict=True), key=lambda item: len(item[1])))
+    if encoded and len(encoded.vector) != catalog.vectors.dimensions:
+        encoded = None
+    inside = np.flatnonzero(scope)
+    quoting = [_holding_all(phrase_terms, holders, keywords) for phrase_terms in question.phrases.values()]
+    if len(inside) <= _SMALL_SCOPE:
+        rows = sample = inside
+    else:
+        sample = inside[np.linspace(0, len(inside) - 1, _SAMPLE).astype(np.intp)]
+        count = max(_PER_SOURCE, 2 * limit)
+        sources = [inside[best(keywords.scores[inside], count)]]
+        if encoded:
+            sources.append(catalog.vectors.shortlist(encoded, scope, count))
+        if question.periods:
+            timely = inside[_timeliness(catalog.times[inside], question.periods) == 1][::-1]
+            sources.append(timely[best(keywords.scores[timely], count)])
+        leaders = np.concatenate([source[:_WITH_NEIGHBOURS] for source in sources])
+        neighbours = [catalog.before[leaders], catalog.after[leaders]]
+        rows = np.unique(np.concatenate([sample, *sources, *neighbours, *quoting, catalog.rows(walked)]))
+        rows = rows[(rows != NO_ROW) & scope[rows]]
+    times = catalog.times[rows]
+    return Pool(
+        ids=[catalog.ids[row] for row in rows.tolist()],
+        digests=[catalog.digests[row] for row in rows.tolist()],
+        times=(times - times.max(initial=0)).astype(np.float32),
+        sessions=catalog.sessions[rows],
+        before=_positions(rows, catalog.before[rows]),
+        after=_positions(rows, catalog.after[rows]),
+        typical=_positions(sample, rows) != NO_ROW,
+        lexical=keywords.scores[rows],
+        all_lexical=keywords.scores[inside],
+        closeness=catalog.vectors.closeness(encoded, rows) if encoded else None,
+        timely=_timeliness(times, question.periods),
+        holders=holders,
+        rows=rows,
+        may_quote=_positions(np.unique(np.concatenate([rows[:0], *quoting])), rows) != NO_ROW,
+    )
+
+
+def _telling_terms(catalog: Catalog, question: Question) -> list[str]:
+    """Of a long query, the first terms and the rarest that the store knows."""
+    terms = list(question.terms)
+    if len(terms) <= _MOST_TERMS:
+        return terms
+    first, rest = terms[: _MOST_TERMS // 3], terms[_MOST_TERMS // 3 :]
+    frequencies = catalog.postings.frequencies([term_key(term) for term in rest])
+    rarest = [rest[n] for n in np.argsort(frequencies, kind="stable").tolist() if frequencies[n]]
+    return first + rarest[: _MOST_TERMS - len(first)]
+
+
+def _holding_all(terms: list[str], holders: dict[str, Rows], keywords: KeywordScores) -> Rows:
+    known = [rows for term, rows in holders.items() if term in terms]
+    if not known:
+        return np.zeros(0, np.intp)
+    rows = functools.reduce(lambda kept, other: kept[np.isin(kept, other, kind="table")] if len(kept) else kept, known)
+    return rows[best(keywords.scores[rows], _PER_PHRASE)]
+
+
+def _timeliness(times: NDArray[np.float64], periods: list[Period]) -> Floats:
+    """Things are often told a little after they happen, and dates are misremembered, so the edges are soft."""
+    timely = np.zeros(len(times), np.float32)
+    for start, end in periods:
+        away = np.maximum(start - times, times - end)
+        near = 0.5 * np.exp(-away.clip(min=0) / (3 * _DAY))
+        timely = np.maximum(timely, np.where((start <= times) & (times < end), 1, near), dtype=np.float32)
+    return timely
+
+
+def _positions(ordered: Rows, wanted: Rows) -> Rows:
+    """Where each wanted row is among sorted rows, or `NO_ROW`."""
+    if not len(ordered):
+        return np.full(len(wanted), NO_ROW)
+    places = ordered.searchsorted(wanted).clip(max=len(ordered) - 1)
+    return np.where(ordered[places] == wanted, places, NO_ROW)

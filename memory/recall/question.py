@@ -1,0 +1,57 @@
+"""What a query asks for: its terms, the phrases to find as written, and the time that it names."""
+
+import itertools
+import re
+from dataclasses import dataclass
+
+from ..index.terms import folded, terms, terms_of_word, words
+from .periods import Period, find_periods
+from .types import Query
+
+# People write before and after what they paste. In between, each distinct word is read once.
+_EDGE_CHARS = 1000
+_MOST_PASTED_WORDS = 600
+_TIME_CHARS = 400
+_MOST_PHRASES = 6
+_LONGEST_PHRASE = 200
+_QUOTED = re.compile(r'"([^"\n]{2,200})"|“([^”\n]{2,200})”|`([^`\n]{2,200})`|「([^」\n]{2,200})」')
+_CODE_LIKE = re.compile(r"[a-z][A-Z]|\w_\w|\w{2}[./\\]\w{2}|^[A-Z]{6,}$|^[A-Za-z]+-?\d{3,}")
+_PASTED_WORD = re.compile(r"[^\W\d]{3}")
+
+
+@dataclass(frozen=True)
+class Question:
+    terms: dict[str, str]
+    """Each term, with the word that it came from."""
+    phrases: dict[str, list[str]]
+    """Folded, each with its terms."""
+    periods: list[Period]
+
+
+def read_question(query: Query) -> Question:
+    periods, opening = find_periods(query.text[:_TIME_CHARS], query.now, query.zone)
+    typed, pasted = _typed_and_pasted(opening + query.text[_TIME_CHARS:])
+    typed_words = words(typed)
+    found: dict[str, str] = {}
+    for word in dict.fromkeys([*typed_words, *words(pasted)]):
+        for term in terms_of_word(word):
+            found.setdefault(term, word.lower() if len(terms_of_word(word)) == 1 else term)
+    return Question(found, _phrases(query.text, typed_words), periods)
+
+
+def _typed_and_pasted(text: str) -> tuple[str, str]:
+    if len(text) <= 3 * _EDGE_CHARS:
+        return text, ""
+    distinct = filter(_PASTED_WORD.search, dict.fromkeys(text[_EDGE_CHARS - 100 : 100 - _EDGE_CHARS].split()))
+    # A log's endless ids and times all hold digits, and must not crowd out its one error.
+    plain_first = sorted(distinct, key=lambda word: re.search(r"\d", word) is not None)
+    pasted = (word[:_LONGEST_PHRASE] for word in itertools.islice(plain_first, _MOST_PASTED_WORDS))
+    return f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}", " ".join(pasted)
+
+
+def _phrases(text: str, typed_words: list[str]) -> dict[str, list[str]]:
+    phrases = ["".join(groups) for groups in _QUOTED.findall(text[:_EDGE_CHARS])]
+    if not phrases and len(text) <= _LONGEST_PHRASE and (len(text.split()) > 1 or len(terms(text)) > 1):
+        phrases.append(text.strip().rstrip("?.!？。"))
+    phrases += filter(_CODE_LIKE.search, dict.fromkeys(typed_words))
+    return {folded(phrase): terms(phrase) for phrase in phrases[:_MOST_PHRASES] if folded(phrase)}

@@ -1,0 +1,79 @@
+"""A question to the store, and its ranked answer."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from typing import Literal
+
+from ...core.records.base import MemoryKind
+from ...core.records.memory import Memory
+from ...core.records.project import Project
+
+Match = Literal["semantic", "lexical", "graph", "date", "context"]
+"""How a memory was found. "context" is by the turns around it alone."""
+
+ALL_KINDS: tuple[MemoryKind, ...] = ("episode", "fact", "note")
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    project: Project
+    now: float
+    zone: tzinfo = UTC
+    kinds: Collection[MemoryKind] = ALL_KINDS
+    all_projects: bool = False
+    owners: Collection[str] | None = None
+    """Exactly these owners, in place of those that the project sees."""
+    only_ids: Collection[str] | None = None
+    exclude_ids: Collection[str] = ()
+    include_archived: bool = False
+    limit: int = 10
+    patient: bool = False
+    """Wait for a large backlog of writes and for a slow embedder. A prompt cannot afford to."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    memory: Memory
+    """An episode comes with its forgotten quotes blanked."""
+    score: float
+    """Orders the hits of one ranking, and means nothing outside it."""
+    cosine: float | None = None
+    """Of the closest passage. None when it has no vector yet, or the embedder cannot read the two texts."""
+    lexical: float = 0.0
+    """The raw BM25 score."""
+    standout: float = 0.0
+    """Standard deviations above the other memories in scope, by meaning and keywords together."""
+    matched: tuple[Match, ...] = ()
+    shared_terms: Mapping[str, int] = field(default_factory=dict[str, int])
+    """Each word of the query that it holds, rarest first, with the number of memories in scope that hold it."""
+    passage: str = ""
+    """The part of its text that matched best."""
+    signals: Mapping[str, float] = field(default_factory=dict[str, float])
+    """What each signal added to the score."""
+    coverage: float = 0.0
+    """The share of the query's words that it holds, weighted by rarity, from 0 to 1."""
+    token_match: float | None = None
+    """How closely its words match the query's, one by one, from 0 to 1. Only the best hits have it."""
+    exact: bool = False
+    """It holds a quoted phrase, an identifier or a path of the query, or the whole query, as written."""
+    hops: int | None = None
+    """For a fact found in the graph, its distance from an entity that the query names."""
+    label: str = ""
+    """A fact's caveat, such as "possibly stale"."""
+    outdated: tuple[tuple[Memory, Memory], ...] = ()
+    """For an episode, each fact that came from it and has been replaced, with its replacement."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    hits: list[Hit]
+    searched: int = 0
+    """The number of memories in scope."""
+    terms: Mapping[str, int] = field(default_factory=dict[str, int])
+    """Each content word of the query, with the number of memories in scope that hold it."""
+    semantic: bool = False
+    """Whether the query was embedded."""
+    period: tuple[float, float] | None = None
+    """The time that the query names."""

@@ -1,0 +1,31 @@
+"""Comparing a query with memories word by word, which finds a detail that a whole passage's vector blurs."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..embedding.encoder import Encoded, Floats
+from ..index.entries import is_content_word
+from ..index.vectors import sign_words
+
+_MOST_QUERY_WORDS = 16
+
+
+def word_matches(query: Encoded, signs: Sequence[bytes], rarity_of: Callable[[str], float]) -> Floats:
+    """For each memory, how near its nearest word is to each query word, averaged by rarity. NaN if it has none."""
+    matches = np.full(len(signs), np.nan, np.float32)
+    weighted = {word: (rarity_of(word), n) for n, word in enumerate(query.words) if is_content_word(word)}
+    if query.word_vectors is None or not weighted or not any(signs):
+        return matches
+    rarities, chosen = zip(*sorted(weighted.values(), reverse=True)[:_MOST_QUERY_WORDS], strict=True)
+    packed = np.packbits(query.word_vectors[list(chosen)] > 0, axis=1)
+    stored = sign_words(np.frombuffer(b"".join(signs), np.uint8).reshape(-1, packed.shape[1]))
+    differing = np.zeros((len(packed), len(stored)), np.uint16)
+    for wanted, column in zip(sign_words(packed).T, np.ascontiguousarray(stored.T), strict=True):
+        differing += np.bitwise_count(wanted[:, None] ^ column)
+    sizes = np.array([len(item) // packed.shape[1] for item in signs])
+    nearest = np.minimum.reduceat(differing, (np.cumsum(sizes) - sizes)[sizes > 0], axis=1)
+    # The share of signs that differ estimates the angle between two vectors.
+    cosines = np.cos(np.pi * nearest / query.word_vectors.shape[1]).clip(min=0)
+    matches[sizes > 0] = np.average(cosines, axis=0, weights=rarities)
+    return matches
