@@ -1,0 +1,165 @@
+// Reaching the daemon of one session's project, and starting or replacing it when that is needed.
+
+import { existsSync } from "node:fs";
+import { join, sep } from "node:path";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type BuildWatcher, findPython } from "./environment.ts";
+import { lasting } from "./lasting.ts";
+import { AGENT_FOLDER, CONFIG_FILE } from "./places.ts";
+import { lastLine, run } from "./processes.ts";
+import {
+  type Address,
+  type Answer,
+  DEFAULT_SETTINGS,
+  hasCode,
+  LoreError,
+  type Settings,
+  type Surface,
+} from "./protocol.ts";
+import { unlessAborted } from "./waiting.ts";
+import { type Listeners, post } from "./wire.ts";
+
+/** Runs an operation for the user. It rejects with an error whose message can be shown. */
+export type Call = <R>(
+  ctx: ExtensionContext,
+  operation: string,
+  request: object,
+  options?: { signal?: AbortSignal },
+) => Promise<Answer<R>>;
+
+export interface RequestOptions extends Listeners {
+  surface?: Surface;
+  /** Send Pi's environment, for work that needs the user's keys. */
+  credentials?: boolean;
+}
+
+export const EXCLUDED = `Memory is off here: \`exclude\` in ${CONFIG_FILE} covers this folder.`;
+
+// Above the time that the launcher allows for a migration.
+const CONNECT_MS = 360_000;
+const CHECK_EVERY_MS = 15_000;
+
+export class Daemon {
+  settings = DEFAULT_SETTINGS;
+  /** The step that the environment's build is at, while there is one. */
+  buildStep: string | undefined;
+  private readonly building: Promise<undefined>;
+  private readonly caller;
+  private readonly watcher: BuildWatcher;
+  private hasPython = false;
+  private python: Promise<string> | undefined;
+  private address: Address | undefined;
+  private connecting: Promise<Address> | undefined;
+
+  constructor(ctx: ExtensionContext, watcher: BuildWatcher) {
+    const sessions = ctx.sessionManager.getSessionDir();
+    this.caller = {
+      cwd: ctx.cwd,
+      now: process.env.PI_LORE_NOW || null,
+      agent_dir: AGENT_FOLDER,
+      session_dir: sessions && !sessions.startsWith(join(AGENT_FOLDER, "sessions") + sep) ? sessions : null,
+      bridge_id: (process.env.PI_LORE_LEND_ONLY && process.env.PI_LORE_BRIDGE_ID) || crypto.randomUUID(),
+      session_id: ctx.sessionManager.getSessionId(),
+    };
+    const building = Promise.withResolvers<undefined>();
+    this.building = building.promise;
+    this.watcher = {
+      built: watcher.built,
+      step: (text) => {
+        this.buildStep = text;
+        building.resolve(undefined);
+        watcher.step(text);
+      },
+    };
+    if (lasting.last?.cwd === ctx.cwd) ({ address: this.address, settings: this.settings } = lasting.last);
+  }
+
+  /** This needs no daemon, so that an excluded project starts none and a hung one cannot hide the deadlines. */
+  async readSettings(): Promise<void> {
+    this.settings = existsSync(CONFIG_FILE) ? await this.launcher("--settings") : DEFAULT_SETTINGS;
+  }
+
+  async request<R>(operation: string, request: object, options: RequestOptions = {}): Promise<Answer<R>> {
+    const signal = AbortSignal.any([lasting.quit.signal, ...(options.signal ? [options.signal] : [])]);
+    const send = async () => {
+      signal.throwIfAborted();
+      const address = this.address ?? (await unlessAborted(signal, this.connect()));
+      const caller = {
+        ...this.caller,
+        surface: options.surface ?? "hook",
+        timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+        env: options.credentials ? process.env : {},
+      };
+      try {
+        return await post<R>(address, operation, { caller, request }, { ...options, signal });
+      } catch (error) {
+        const isGone = hasCode(error, "unreachable") || hasCode(error, "unavailable");
+        if (isGone && this.address === address) this.address = undefined;
+        throw error;
+      }
+    };
+    return send().catch((error) => (hasCode(error, "unreachable") ? send() : Promise.reject(error)));
+  }
+
+  /** A request that someone waits for. It has no deadline, but it does not outlast a hung daemon. */
+  async attend<R>(operation: string, request: object, options: RequestOptions): Promise<Answer<R>> {
+    // Unlike the socket, this timer keeps `pi -p` alive until the answer comes.
+    const watchdog = setInterval(() => this.replaceIfHung(), CHECK_EVERY_MS);
+    try {
+      if (!this.address) await unlessAborted(options.signal, this.unlessBuilding(this.interpreter()));
+      if (this.buildStep) {
+        throw new LoreError("setup", `Memory is still being set up (${this.buildStep}). Try again in a minute.`);
+      }
+      return await this.request<R>(operation, request, options);
+    } finally {
+      clearInterval(watchdog);
+    }
+  }
+
+  /** The result of `work`, or undefined as soon as it would mean waiting for the environment to be built. */
+  unlessBuilding<T>(work: Promise<T>): Promise<T | undefined> {
+    return this.hasPython ? work : Promise.race([work, this.building]);
+  }
+
+  /** The launcher tells a busy daemon from a hung one. Its failure shows with the next request. */
+  replaceIfHung(): void {
+    this.connect("--replace-hung").catch(() => {
+      this.address = undefined;
+    });
+  }
+
+  private connect(...options: string[]): Promise<Address> {
+    this.connecting ??= this.launcher(...options)
+      .then((found) => {
+        this.settings = found;
+        if (found.excluded) throw new LoreError("excluded", EXCLUDED);
+        this.address = found;
+        lasting.last = { cwd: this.caller.cwd, address: found, settings: found };
+        return found;
+      })
+      .finally(() => {
+        this.connecting = undefined;
+      });
+    return this.connecting;
+  }
+
+  private interpreter(): Promise<string> {
+    this.python ??= findPython(this.caller.cwd, this.watcher).then((python) => {
+      this.hasPython = true;
+      return python;
+    });
+    return this.python;
+  }
+
+  private async launcher(...options: string[]): Promise<Address & Settings> {
+    const command = [await this.interpreter(), "-I", "-m", "pi_lore.app.connect", ...options];
+    const { output, errors } = await run(command, this.caller.cwd, CONNECT_MS);
+    if (!lastLine(output).startsWith("{")) {
+      const cause = lastLine(errors) || "no answer";
+      throw new LoreError("unavailable", `The memory daemon did not start (${cause}). Run \`pi-lore doctor\`.`);
+    }
+    const found = JSON.parse(lastLine(output));
+    if (found.error) throw new LoreError("unavailable", found.error);
+    return { ...DEFAULT_SETTINGS, ...found };
+  }
+}

@@ -1,0 +1,20 @@
+// The bridge between Pi and the pi-lore daemon. It forwards events and shows results, and decides nothing.
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { Bridge } from "./bridge.ts";
+import { registerCapture } from "./capture.ts";
+import { registerCommands } from "./commands.ts";
+import { registerCompaction } from "./compaction.ts";
+import { claim } from "./copies.ts";
+import { Inputs } from "./inputs.ts";
+import { registerRecall } from "./recall.ts";
+
+export default function piLore(pi: ExtensionAPI): void {
+  if (!claim(pi)) return;
+  const bridge = new Bridge(pi);
+  if (bridge.lendsOnly) return;
+  registerRecall(bridge, new Inputs(bridge));
+  registerCapture(bridge);
+  registerCompaction(bridge);
+  registerCommands(bridge);
+}

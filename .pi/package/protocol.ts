@@ -1,0 +1,83 @@
+// The bridge's side of core/api/bridge.py, and the manifest that is generated from the operation table.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { BRIDGE_FOLDER } from "./places.ts";
+
+export const BLOCK_MESSAGE = "lore-context";
+export const INPUT_ENTRY = "lore-input";
+export const SWITCH_ENTRY = "lore-switch";
+
+export type Level = "info" | "warning" | "error";
+export type Surface = "hook" | "slash" | "tool";
+
+export interface Settings {
+  excluded: boolean;
+  /** A group that is not named is on. */
+  tools: Record<string, boolean>;
+  deadline_ms: number;
+  cold_deadline_ms: number;
+}
+
+/** In force when there is no config file, and until it has been read. */
+export const DEFAULT_SETTINGS: Settings = { excluded: false, tools: {}, deadline_ms: 500, cold_deadline_ms: 5000 };
+
+export interface Address {
+  socket?: string;
+  port?: number;
+  token?: string;
+}
+
+export interface ModelJob {
+  id: string;
+  provider: string;
+  model: string;
+  system: string;
+  prompt: string;
+  max_tokens: number;
+  timeout_seconds: number;
+}
+
+/** A line that the daemon streams before its answer. */
+export interface DaemonEvent {
+  ready?: boolean;
+  progress?: { label?: string; done?: number; total?: number | null };
+  notice?: { text: string; level: Level };
+  footer?: { key: string; text: string };
+  job?: ModelJob;
+}
+
+export interface Answer<R> {
+  reply: R;
+  text: string;
+}
+
+export interface Operation {
+  name: string;
+  summary: string;
+  slash: boolean;
+  credentials: boolean;
+  tool: { name: string; group: string; description: string; schema: object } | null;
+}
+
+export const manifest: { protocol: number; operations: Operation[] } = JSON.parse(
+  readFileSync(join(BRIDGE_FOLDER, "manifest.json"), "utf8"),
+);
+
+/** A failure whose message is meant for the user. The codes are those of core/errors.py. */
+export class LoreError extends Error {
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export function hasCode(error: unknown, code: string): boolean {
+  return error instanceof LoreError && error.code === code;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

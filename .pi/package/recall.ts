@@ -1,0 +1,85 @@
+// Turn start: ask for a memory block, and add it after the prompt as a hidden message if it comes in time.
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Bridge } from "./bridge.ts";
+import { type Inputs, textOf } from "./inputs.ts";
+import { lasting } from "./lasting.ts";
+import { BLOCK_MESSAGE, hasCode } from "./protocol.ts";
+import type { Session } from "./session.ts";
+import { within } from "./waiting.ts";
+
+// The daemon follows the thread of a conversation through this many earlier prompts.
+const PROMPTS_WITH_TEXT = 3;
+
+interface Injection {
+  block: string;
+  details: { ids: string[] };
+}
+
+export function registerRecall(bridge: Bridge, inputs: Inputs): void {
+  bridge.pi.on(
+    "before_agent_start",
+    bridge.guard(async (event, ctx, session) => {
+      const input = inputs.opening;
+      if (event.messageType === "custom" || !input || input.origin === "extension" || !session.isActive) return;
+      const injection = await recall(session, ctx, input.typed);
+      if (!injection?.block) return;
+      const { block: content, details } = injection;
+      return { message: { customType: BLOCK_MESSAGE, content, display: false, details } };
+    }),
+  );
+}
+
+async function recall(session: Session, ctx: ExtensionContext, prompt: string): Promise<Injection | undefined> {
+  const { daemon, screen } = session;
+  const started = performance.now();
+  // A daemon that has only just connected is still loading its model and indexes.
+  const connectedFor = started - (session.listener?.readyAt ?? started);
+  const isCold = !lasting.hasWaited && connectedFor < daemon.settings.cold_deadline_ms;
+  const left = () => daemon.settings[isCold ? "cold_deadline_ms" : "deadline_ms"] - (performance.now() - started);
+  const inTime = <T>(work: Promise<T>) => within(left(), daemon.unlessBuilding(work));
+  lasting.hasWaited = true;
+  if (isCold && !daemon.buildStep) screen.state("starting, this prompt waits for it");
+
+  await inTime(session.prepared);
+  if (daemon.buildStep || !session.isActive) return undefined;
+  const giveUp = new AbortController();
+  try {
+    const request = { prompt, saves: session.file !== null, ...whatTheModelSees(ctx) };
+    const answer = await inTime(daemon.request<Injection>("turn-start", request, { signal: giveUp.signal }));
+    if (answer) {
+      const count = answer.reply.details.ids.length;
+      screen.state(count ? `${count} recalled` : "nothing recalled");
+    } else if (!daemon.buildStep) {
+      screen.state("too slow, skipped this turn");
+      daemon.replaceIfHung();
+    }
+    return answer?.reply;
+  } catch (error) {
+    screen.state("unavailable");
+    // The listener tells of a daemon that stays away.
+    if (!hasCode(error, "unavailable")) screen.report(error);
+    return undefined;
+  } finally {
+    giveUp.abort();
+  }
+}
+
+function whatTheModelSees(ctx: ExtensionContext) {
+  const entries = ctx.sessionManager.buildContextEntries();
+  const prompts = entries.flatMap((entry) =>
+    entry.type === "message" && entry.message.role === "user" ? [entry.message] : [],
+  );
+  const usage = ctx.getContextUsage();
+  return {
+    visible: prompts.map(({ timestamp, content }, index) => ({
+      timestamp: timestamp ?? 0,
+      text: index >= prompts.length - PROMPTS_WITH_TEXT ? textOf(content) : "",
+    })),
+    blocks: entries.flatMap((entry) =>
+      entry.type === "custom_message" && entry.customType === BLOCK_MESSAGE ? [entry.details ?? {}] : [],
+    ),
+    context_tokens: usage?.tokens == null ? null : Math.round(usage.tokens),
+    context_window: usage?.contextWindow ?? null,
+  };
+}

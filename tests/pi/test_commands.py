@@ -1,0 +1,53 @@
+"""Slash commands reach the user in every mode, and never the model."""
+
+from pi_lore.core.manifest import read_manifest
+
+from tests.support.stored import stored_episodes
+
+NOTE = "Invoices are numbered by the billing service."
+
+
+def test_over_rpc(pi, cli, project):
+    window = pi.rpc()
+    offered = {command["name"] for command in window.send("get_commands")["commands"]}
+    assert {f"memory-{name}" for name, entry in read_manifest().items() if entry["slash"]} < offered
+    window.prompt("Rename the basket module to cart.")
+
+    assert "basket module" in window.slash("/memory-peek episodes 1")
+    assert window.slash("/memory peek") == window.slash("/memory-peek")
+    assert "/memory status" in window.slash("/memory")
+    assert "There is no /memory stauts" in window.slash("/memory stauts")
+    window.confirms = False
+    assert window.slash("/memory-reset") == "Nothing was changed."
+    assert cli.json("status")["episodes"] == 1
+    window.confirms = True
+    window.slash("/memory-reset")
+    assert cli.json("status")["episodes"] == 0
+
+    window.prompt("Say hello.")
+    assert [message["role"] for message in pi.model.requests[-1].messages[1:]] == ["user", "assistant", "user"]
+
+
+def test_in_print_mode(pi, cli, project):
+    pi.print("Rename the basket module to cart.")
+    stored_episodes(project, 1)
+    done = pi.print("/memory-peek episodes", "/memory-reset")
+    assert "basket module" in done.stdout
+    assert "--yes" in done.stderr
+    assert cli.json("status")["episodes"] == 1
+    assert len(pi.model.requests) == 1
+
+
+def test_in_the_terminal(pi, cli):
+    note = cli.json("remember", NOTE)["id"]
+    terminal = pi.terminal()
+    terminal.wait("memory: on")
+    terminal.enter("Which service numbers the invoices?")
+    terminal.wait("memory: 1 recalled")
+    assert NOTE not in terminal.wait("Noted.")
+
+    terminal.enter("/memory-context ")
+    terminal.wait(NOTE)
+    terminal.type(f"/memory forget {note[:3]}")
+    terminal.wait(f"→ {note[:6]}")
+    assert len(pi.model.requests) == 1
