@@ -58,6 +58,10 @@ class StorePaths:
         return self.home / "notes"
 
     @property
+    def checkpoints(self) -> Path:
+        return self.home / "checkpoints"
+
+    @property
     def cache(self) -> Path:
         """Disposable indexes: deleting this folder loses nothing."""
         return self.home / "cache"

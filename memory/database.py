@@ -122,3 +122,16 @@ class Database:
                     f"The journal {self.path} is damaged ({error}) and was left as it is. Run `pi-lore doctor`."
                 ) from error
             raise
+
+
+def journal_damage(path: Path) -> str | None:
+    """What is wrong with a journal file, or None. It reads the whole file."""
+    if not (path.is_file() and path.stat().st_size):
+        return f"{path.name} is missing or empty"
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            verdict: str = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+            connection.execute("SELECT count(*) FROM events")
+    except sqlite3.DatabaseError as error:
+        return str(error)
+    return None if verdict == "ok" else " ".join(verdict.split())

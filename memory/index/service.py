@@ -20,7 +20,7 @@ from .mirror import Mirror
 from .passages import Passage, passages_of
 from .tables import READER_GRACE
 
-Progress = Callable[[str, int, int], None]
+Progress = Callable[[int, int], None]
 
 _ENTRIES_PER_STEP = 32
 _ENTRIES_PER_SAVE = 512
@@ -34,7 +34,7 @@ _LONGEST_GIVE_WAY_SECONDS = 0.05
 
 
 class Index(Part):
-    """Locks are taken in this order: `_embedding_lock`, `_opening_lock`, the mirror's, `_reading_lock`, the catalog's."""
+    """Locks nest in this order: `_embedding_lock`, `_opening_lock`, the mirror's, `_reading_lock`, the catalog's."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -77,14 +77,14 @@ class Index(Part):
     ) -> None:
         """Return once all that the journal holds can be found, by vector too if there is an embedder.
 
-        `progress` is given a label, the number done and the total.
+        `progress` is given the number done and the total.
         """
         cancelled = cancelled or threading.Event()
         self._catch_up(cancelled)
         total = self._unembedded() if vectors else 0
         while total and not cancelled.is_set() and self._embed_some():
             if progress:
-                progress("Embedding", max(total - self._unembedded(), 0), total)
+                progress(max(total - self._unembedded(), 0), total)
 
     def vectors(self, ids: Collection[str]) -> dict[str, Floats]:
         """One unit vector for each of these memories that has any."""

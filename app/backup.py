@@ -1,0 +1,70 @@
+"""Backups. One holds all that cannot be rebuilt: the journal, the notes' files and the checkpoints."""
+
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ..core.api.backup import Backup, BackupRequest
+from ..core.errors import BadInputError
+from ..core.files import private_folder
+from ..memory.call import Call
+from ..memory.notes.names import NOTE_FOLDERS
+from ..memory.notes.service import Notes
+from ..memory.store import Part, Store
+
+_WEEKLY = "weekly"
+_WEEK_SECONDS = 7 * 86400
+_WEEKLY_KEPT = 2
+_QUIET_START_SECONDS = 300
+
+
+def backup(call: Call, request: BackupRequest) -> Backup:
+    folder = Path(call.caller.cwd) / Path(request.folder).expanduser() if request.folder else None
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInputError(f"{folder} is in use. Name a new or empty folder.")
+    return Backup(path=str(_back_up_whole(call.store, "manual", folder)))
+
+
+def _back_up_whole(store: Store, reason: str, folder: Path | None = None) -> Path:
+    notes = store.part(Notes)
+    with notes.lock:
+        folder = store.back_up(reason, folder)
+        for name in NOTE_FOLDERS:
+            copy_missing_files(notes.root / name, folder / store.paths.notes.name / name)
+    copy_missing_files(store.paths.checkpoints, folder / store.paths.checkpoints.name)
+    return folder
+
+
+def copy_missing_files(source: Path, target: Path, skipped: frozenset[Path] = frozenset()) -> int:
+    """Copy each plain file that `target` lacks, and say how many there were."""
+    files = [path for path in source.rglob("*") if path.is_file() and not path.is_symlink() and path not in skipped]
+    missing = {file: copy for file in files if not (copy := target / file.relative_to(source)).exists()}
+    for file, copy in missing.items():
+        private_folder(copy.parent)
+        with suppress(FileNotFoundError):  # a checkpoint may expire meanwhile
+            shutil.copy2(file, copy)
+    return len(missing)
+
+
+class WeeklyBackups(Part):
+    """So that a damaged journal has something to be restored from."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        store.worker("weekly backup", self._step).wake()
+
+    def _step(self) -> float:
+        wait = self.store.started_at + _QUIET_START_SECONDS - time.time()
+        return wait if wait > 0 else self.back_up_if_due()
+
+    def back_up_if_due(self) -> float:
+        """Returns the seconds until the next is due."""
+        kept = sorted(self.store.paths.backups.glob(f"*-{_WEEKLY}"))
+        age = time.time() - kept[-1].stat().st_mtime if kept else _WEEK_SECONDS
+        if age < _WEEK_SECONDS:
+            return _WEEK_SECONDS - age
+        if self.store.settings.weekly_backups and self.store.journal.last_seq():
+            for old in [*kept, _back_up_whole(self.store, _WEEKLY)][:-_WEEKLY_KEPT]:
+                shutil.rmtree(old)
+        return _WEEK_SECONDS

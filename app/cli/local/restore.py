@@ -1,0 +1,29 @@
+"""`pi-lore restore`."""
+
+from pathlib import Path
+
+import click
+
+from ....core.client import Answer, Client
+from ..running import confirm, json_option, print_answer
+
+
+@click.command("restore")
+@click.argument("folder", required=False, type=click.Path(path_type=Path))
+@click.option("--revive", is_flag=True, help="Also bring back what was forgotten, reset or pruned since.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+def command(folder: Path | None, revive: bool, yes: bool, as_json: bool) -> None:
+    """Put the whole store back as it was in a backup, by default the newest.
+
+    The present journal is kept as another backup. Notes that exist now are left as they are.
+    """
+    from ...restore import newest_backup, restore
+
+    paths = Client().paths
+    folder = folder.absolute() if folder else newest_backup(paths)
+    if not yes:
+        confirm(f"Replace the memory of every project with the backup {folder}?")
+    restored = restore(paths, folder, revive=revive)
+    reply = {"backup": str(folder), "previous": restored.previous and str(restored.previous)}
+    print_answer(Answer(reply, restored.describe()), as_json)

@@ -1,0 +1,56 @@
+// Parts of the page that keep themselves current.
+
+import { Unreachable } from "./api.js";
+import { fill, h } from "./dom.js";
+
+const REFRESH_MS = 3000;
+const regions = new Map();
+
+/** An element that shows `draw(await load())`. It redraws only when the data changed, and never over an edit. */
+export function live(load, draw, element = h("div")) {
+  let shown;
+  let latest = 0;
+  element.refresh = async ({ force = false } = {}) => {
+    const turn = ++latest;
+    const data = await load().catch((error) => error);
+    if (turn !== latest) return; // a slow reply never overwrites a newer one
+    const offline = document.querySelector("#offline");
+    offline.hidden = !(data instanceof Unreachable);
+    if (data instanceof Unreachable) {
+      offline.textContent = data.message;
+      return;
+    }
+    const signature = data instanceof Error ? data.message : JSON.stringify(data);
+    if (!force && (signature === shown || element.querySelector(".editor"))) return;
+    shown = signature;
+    keepingPlace(element, () => fill(element, data instanceof Error ? h("p.banner", data.message) : draw(data)));
+  };
+  regions.set(element, element.refresh);
+  element.refresh();
+  return element;
+}
+
+function keepingPlace(element, redraw) {
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const opened = new Set([...element.querySelectorAll("details[open] > summary")].map((item) => item.dataset.key));
+  redraw();
+  for (const item of element.querySelectorAll("[data-key]")) {
+    if (opened.has(item.dataset.key)) item.parentElement.open = true;
+    if (item.dataset.key === focused) item.focus({ preventScroll: true });
+  }
+}
+
+/** Call `refresh` along with the rest of the page, for as long as `element` is on it. */
+export const follow = (element, refresh) => regions.set(element, refresh);
+
+export function refreshAll() {
+  for (const element of regions.keys()) if (!element.isConnected) regions.delete(element);
+  return Promise.all([...regions.values()].map((refresh) => refresh()));
+}
+
+export async function keepRefreshing() {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    if (!document.hidden) await refreshAll();
+  }
+}

@@ -1,0 +1,181 @@
+"""The checks behind `pi-lore doctor`. Each returns what it found, or raises an error that names the fix."""
+
+import importlib.util
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core.client import Client, current_folder
+from ..core.errors import LoreError
+from ..core.git import git_text
+from ..core.launcher import stop_daemon
+from ..core.paths import config_path
+from ..core.settings.loader import load_settings
+from ..core.text import one_line, plural
+from ..core.version import version_key
+from ..memory.database import journal_damage
+from ..memory.embedding import model_files
+from ..migrations import runner
+from .registration import register, registered_bridges
+from .restore import newest_backup, restore
+
+_OLDEST_PI = "1.0.3"
+_INSTALL_PI = "`npm install -g @earendil-works/pi-coding-agent`"
+_LIBRARIES = ("lancedb", "pyarrow", "kuzu", "litellm", "onnxruntime", "tokenizers", "mcp")
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: Literal["ok", "fixed", "problem"]
+    detail: str
+
+
+class _MendableError(LoreError):
+    """A problem that `--fix` can repair. `mend` says what it did."""
+
+    def __init__(self, message: str, mend: Callable[[], str]) -> None:
+        super().__init__(message)
+        self.mend = mend
+
+
+def examine(*, fix: bool) -> Iterator[Finding]:
+    checks = {
+        "Python": _python,
+        "git": lambda: git_text(current_folder(), "--version"),
+        "Pi": _pi,
+        "bridge": _bridge,
+        "settings": _settings,
+        "model": _embedding_model,
+        "journal": _journal,
+        "daemon": _daemon,
+        "model chain": _model_chain,
+    }
+    for name, check in checks.items():
+        try:
+            yield _finding(name, check, fix)
+        except (LoreError, OSError) as error:
+            yield Finding(name, "problem", str(error))
+
+
+def _finding(name: str, check: Callable[[], str], fix: bool) -> Finding:
+    try:
+        return Finding(name, "ok", check())
+    except _MendableError as problem:
+        if not fix:
+            raise
+        done = problem.mend()
+        check()
+        return Finding(name, "fixed", done)
+
+
+def _python() -> str:
+    if missing := [name for name in _LIBRARIES if importlib.util.find_spec(name) is None]:
+        raise LoreError(f"{sys.executable} lacks {', '.join(missing)}. Install pi-lore again.")
+    return f"{platform.python_version()} at {sys.executable}"
+
+
+def _run_pi(*arguments: str) -> str:
+    program = shutil.which("pi")
+    if program is None:
+        raise LoreError(f"`pi` is not on PATH. Install it with {_INSTALL_PI}.")
+    env = os.environ | {"PI_OFFLINE": "1", "PI_LORE_OFF": "1"}
+    try:
+        done = subprocess.run(
+            [program, *arguments], env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=60
+        )
+    except subprocess.TimeoutExpired as error:
+        raise LoreError(f"`pi {arguments[0]}` did not answer in a minute. Run it to see why.") from error
+    output = done.stdout.decode(errors="replace").strip()
+    if done.returncode:
+        raise LoreError(f"`pi {arguments[0]}` failed: {one_line(output, 200)}. Pi needs Node 22 or later.")
+    return output
+
+
+def _pi() -> str:
+    version = _run_pi("--version")
+    if version_key(version) < version_key(_OLDEST_PI):
+        raise LoreError(f"Pi {version} is older than {_OLDEST_PI}. Update it with {_INSTALL_PI}.")
+    return version
+
+
+def _bridge() -> str:
+    def mend() -> str:
+        register()
+        return "Registered with Pi. An open Pi needs /reload."
+
+    if bridges := registered_bridges():
+        return ", ".join(bridges)
+    raise _MendableError("Pi's user settings do not load pi-lore. Run `pi-lore setup`, or add --fix.", mend)
+
+
+def _settings() -> str:
+    load_settings(config_path())
+    return str(config_path()) if config_path().exists() else f"the defaults; {config_path()} would change them"
+
+
+def _embedding_model() -> str:
+    settings = load_settings(config_path()).embedding
+    if settings.provider != "onnx":
+        return f"provider {settings.provider}, so no local model is needed"
+    if files := model_files.files_on_disk(settings):
+        return str(files.model)
+    message = f"{settings.model} is not here, so recall is by keyword only. Add --fix to fetch it."
+    raise _MendableError(message, lambda: f"Fetched {model_files.fetch(settings).model}.")
+
+
+def _journal() -> str:
+    paths = Client().paths
+    if not (paths.journal.exists() or paths.schema_version.exists()):
+        return f"none yet; it will be {paths.journal}"
+    runner.refuse_if_newer(paths.schema_version)
+    if not (damage := journal_damage(paths.journal)):
+        return f"{paths.journal}, with {plural(len(list(paths.backups.glob('*'))), 'backup')}"
+    try:
+        backup = newest_backup(paths)
+    except LoreError as error:
+        raise LoreError(f"{paths.journal} is damaged: {damage}. {error}") from error
+    message = f"{paths.journal} is damaged: {damage}. Add --fix to keep it aside and restore {backup}."
+    raise _MendableError(message, lambda: restore(paths, backup, revive=False).describe())
+
+
+def _daemon() -> str:
+    """Opening LanceDB and Kùzu checks them, and rebuilds from the journal one that is damaged."""
+    client = Client()
+
+    def restart() -> str:
+        stop_daemon(client.paths)
+        return f"Restarted it. {_daemon()}"
+
+    try:
+        client.call("recall", {"query": "doctor", "limit": 1})
+        status = client.call("status").reply
+    except LoreError as error:
+        raise _MendableError(f"{error} Add --fix to restart the daemon.", restart) from error
+    problems: dict[str, str] = status["problems"]
+    repairs = [problems.pop(source) for source in list(problems) if source.startswith("repaired")]
+    if problems:
+        raise _MendableError(" ".join([*problems.values(), "Add --fix to restart the daemon."]), restart)
+    return " ".join([f"Process {status['pid']} has the search index and the graph open.", *repairs])
+
+
+def _model_chain() -> str:
+    """No model is called, so this costs nothing."""
+    settings = load_settings(config_path()).learning
+    if not settings.enabled:
+        return "learning is switched off"
+    rows = [line.split() for line in _run_pi("--list-models").splitlines()[1:]] if shutil.which("pi") else []
+    models = [f"{row[0]}/{row[1]}" for row in rows if len(row) > 2 and row[2][0].isdigit()]
+    if settings.model and not any(settings.model in (name, name.partition("/")[2]) for name in models):
+        raise LoreError(f"Pi has no login for {settings.model}. Correct `learning.model`; see `pi --list-models`.")
+    if unset := [m.api_key_env for m in settings.litellm if m.api_key_env and m.api_key_env not in os.environ]:
+        raise LoreError(f"`learning.litellm` needs {', '.join(unset)}. Set that in the shell that starts Pi.")
+    if not (models or settings.litellm):
+        raise LoreError("No model can learn facts, so only rules do. Log in with /login in Pi.")
+    chain = [settings.model or "Pi's active model"] * bool(models) + [m.model for m in settings.litellm]
+    return ", then ".join([*chain, "rules"])

@@ -1,0 +1,16 @@
+"""Backups. Restoring one is a local command, since it must work when no daemon can start."""
+
+from ...core.api.backup import Backup, BackupRequest
+from ..operation import Operation
+
+OPERATIONS = [
+    Operation(
+        "backup",
+        "Copy the whole store, while Pi goes on running.",
+        BackupRequest,
+        Backup,
+        "app.backup:backup",
+        slash=True,
+        positional=("folder",),
+    ),
+]

@@ -1,0 +1,28 @@
+"""The dashboard."""
+
+from ...core.api.dashboard import DashboardLink, DashboardRequest, Overview, OverviewRequest, ProjectChoices
+from ...core.api.status import StatusRequest
+from ..operation import Operation
+
+OPERATIONS = [
+    Operation(
+        "dashboard",
+        "Open a local page to see and fix what is remembered.",
+        DashboardRequest,
+        DashboardLink,
+        "app.dashboard.service:dashboard",
+        slash=True,
+        credentials=True,
+    ),
+    Operation(
+        "overview",
+        "Memories by day, and sizes on disk.",
+        OverviewRequest,
+        Overview,
+        "app.dashboard.overview:overview",
+        cli=False,
+    ),
+    Operation(
+        "projects", "The store's projects.", StatusRequest, ProjectChoices, "app.dashboard.overview:projects", cli=False
+    ),
+]
