@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 from ...core.records.episode import Episode
+from ..index.terms import terms
 from ..recall.types import Hit, Ranking
 from .prompt import Reading, code_names
 
@@ -87,5 +88,7 @@ def _names(hit: Hit, names: set[str], ranking: Ranking) -> float:
     shared = [name for name in names if name in text]
     if not shared:
         return -_MISSING_NAMES
-    is_rare = any(ranking.terms.get(name, 0) <= 3 + _RARE_SHARE * ranking.searched for name in shared)
+    is_rare = any(
+        ranking.terms.get(next(iter(terms(name)), name), 0) <= 3 + _RARE_SHARE * ranking.searched for name in shared
+    )
     return _SHARED_NAME * is_rare

@@ -10,7 +10,7 @@ from .draft import Draft
 from .gate import Judged, bar_for, judge
 from .projects import named_projects
 from .prompt import Reading, topic_words
-from .threads import Thread, follow
+from .threads import Thread, follow, taking_up
 
 _CANDIDATES = 30
 # Once one memory answers well, a much weaker one is noise even though it clears the bar.
@@ -111,14 +111,8 @@ def _add_threads(draft: Draft, passed: list[Judged], ranked: list[Judged]) -> No
 
 def _later_thread(draft: Draft, thread: Thread, ranked: list[Judged]) -> Thread | None:
     """The latest session that took the matter up again. It may amend the outcome in none of the prompt's words."""
-    first = thread.turns[0]
-    turns = (one.hit.memory for one in ranked if one.relevance > 0)
-    later = [
-        turn
-        for turn in turns
-        if isinstance(turn, Episode) and turn.form == "turn" and turn.owner == first.owner
-        if turn.session_id != first.session_id and thread.is_taken_up_by(turn)
-    ]
+    related = [one.hit.memory for one in ranked if one.relevance > 0 and isinstance(one.hit.memory, Episode)]
+    later = taking_up(draft.call.store, thread, related)
     if not later:
         return None
     session_id = max(later, key=lambda turn: turn.at).session_id

@@ -6,32 +6,29 @@ The word lists are English. A prompt in another language counts as having a topi
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 Intent = Literal["topic", "follow-up", "resume", "live state", "chatter"]
 
 # Grammar, reactions, and the verbs that steer an agent: none says what the work is about.
-_NO_TOPIC = frozenset(
-    """
-    a about above actually after again ago ahead all almost already alright also always am amazing an and another any
-    anything anyway are aren as at awesome back bad be because been before being below best better bit both brilliant
-    btw but by bye can cannot carry cheers come continue cool correct could couldn d did didn do does doesn doing don
-    done each either else enough even ever every everything exactly excellent fine first for from get gets give go goes
-    going gonna good got great guess had hasn has have haven he hello her here hey hi him his hm hmm hope how i idea if
-    implement implementing in instead into is isn it its job just k keep kind know last leave left let lets lgtm like ll lol look looked looks
-    lot m make makes many maybe me mean might more morning most much must my nah need needs never next nice no none nope
-    nor not nothing now np of off oh ok okay on once one ones only oops or other others our out over perfect please pls
-    possibly probably proceed quite re ready really rest right s said same say second see seem seems sense shall she
-    should shouldn so some something sorry sounds start still stop stuff such sure t take tell than thank thanks that
-    the their them then there these they thing things think this those though through thx time to too try two um under
-    until up us ve very wait want was wasn way we well went were what whatever when where whether which while who why
-    will with without won work worked working works would wouldn wow wrong yay yeah yep yes yet yo you your yup
-    """.split()  # noqa: SIM905
-)
+_FILLERS = """
+a about above actually after again ago ahead all almost already alright also always am amazing an and another any
+anything anyway are aren as at awesome back bad be because been before being below best better bit both brilliant btw
+but by bye can cannot carry cheers come continue cool correct could couldn d did didn do does doesn doing don done
+each either else enough even ever every everything exactly excellent fine first for from get gets give go goes going
+gonna good got great guess had has hasn have haven he hello her here hey hi him his hm hmm hope how i idea if
+implement implementing in instead into is isn it its job just k keep kind know last leave left let lets lgtm like ll
+lol look looked looks lot m make makes many maybe me mean might more morning most much must my nah need needs never
+next nice no none nope nor not nothing now np of off oh ok okay on once one ones only oops or other others our out
+over perfect please pls possible possibly probably proceed quite re ready really rest right s said same say second see
+seem seems sense shall she should shouldn so some something sorry sounds start still stop stuff such sure t take tell
+than thank thanks that the their them then there these they thing things think this those though thoughts through thx
+time to too try two um under until up us ve very wait want was wasn way we well went were what whatever when where
+whether which while who why will with without won work worked working works would wouldn wow wrong yay yeah yep yes
+yet yo you your yup
+"""
+_NO_TOPIC = frozenset(_FILLERS.split())
 _WORD = re.compile(r"[^\W_]+")
-_UNSPACED_PAIR = re.compile("(?=([\u3040-\u30ff\u3400-\u9fff]{2}))")
-_STEM_CHARS = 5
 _HEAD_CHARS = 600
 _NAME_CHARS = 4000
 _SHORT_PROMPT_WORDS = 25
@@ -81,14 +78,6 @@ class Reading:
 def topic_words(text: str) -> list[str]:
     """The words at the start of `text` that could say what it is about."""
     return [word for word in _WORD.findall(text[:_HEAD_CHARS].casefold()) if word not in _NO_TOPIC]
-
-
-@lru_cache(maxsize=512)
-def topic_stems(text: str) -> frozenset[str]:
-    """The same for all of `text`, cut short so that forms of a word meet. Chinese and Japanese go by pairs."""
-    words = set(_WORD.findall(text.casefold())) - _NO_TOPIC
-    pairs = () if text.isascii() else _UNSPACED_PAIR.findall(text)
-    return frozenset((*(word[:_STEM_CHARS].rstrip("se") for word in words if len(word) > 2), *pairs))
 
 
 def code_names(text: str) -> set[str]:

@@ -1,0 +1,129 @@
+import pytest
+from pi_lore.memory.context.prompt import read_prompt
+
+from benchmarks.sde_bench import holds, own_set
+from tests.support.facts import teach
+
+WEBHOOKS = ("Stripe sends each webhook twice and we ship two parcels.", "Event ids now go into a unique column.")
+
+
+def test_prompts_in_other_words_are_answered_and_unrelated_ones_are_not(chat, ask):
+    corpus = own_set()
+    for days_ago, (_, exchanges) in enumerate(corpus.chats, start=2):
+        chat(*exchanges, days_ago=days_ago)
+    missed = [prompt for prompt, exchange in corpus.settled if not holds(ask(prompt), exchange)]
+    assert len(missed) <= len(corpus.settled) // 4, missed
+    noisy = [prompt for prompts in corpus.silent.values() for prompt in prompts if ask(prompt)]
+    assert len(noisy) <= 2, noisy
+
+
+def test_a_store_with_one_turn_can_answer_and_stay_silent(chat, ask):
+    chat(("Store all prices as integer cents, floats keep drifting.", "The price columns are BIGINT cents now."))
+    assert "integer cents" in ask("how do we represent money amounts?")
+    assert not ask("add a dark mode toggle")
+    assert not ask(
+        "The wishlist shows the wrong items after a reload, and sorting by price is slow. Fix sort_wishlist."
+    )
+
+
+@pytest.mark.parametrize(
+    ("prompt", "intent"),
+    [
+        ("", "chatter"),
+        ("OK!", "chatter"),
+        ("  continue\r\n", "chatter"),
+        ("👍", "chatter"),
+        ("great, thanks, go ahead", "chatter"),
+        ("is everything pushed?", "live state"),
+        ("Are the tests passing now?", "live state"),
+        ("which branch am I on", "live state"),
+        ("git status", "live state"),
+        ("Where did we leave off?", "resume"),
+        ("what was I working on", "resume"),
+        ("where did we leave the API keys?", "topic"),
+        ("why are the tests passing locally but not in CI?", "topic"),
+        ("did we decide how migrations are done?", "topic"),
+        ("what did we do yesterday?", "topic"),
+        ("ECONNRESET", "topic"),
+        ("缓存", "topic"),
+    ],
+)
+def test_kinds_of_prompt(prompt, intent):
+    assert read_prompt(prompt).intent == intent
+
+
+def test_chatter_and_live_state_get_nothing_even_when_said_before(chat, ask):
+    chat(("is everything pushed?", "Yes, everything is pushed."), ("ok, continue", "Continuing with the parser."))
+    assert not ask("is everything pushed?")
+    assert not ask("ok, continue")
+
+
+def test_foreign_text_needs_shared_words(chat, ask):
+    chat(("数据库连接池的大小设置为二十", "已经把连接池改成二十个连接。"))
+    chat(
+        (
+            "Die Rechnungen werden ab jetzt immer am Monatsende verschickt.",
+            "Ich habe den Versand der Rechnungen umgestellt.",
+        )
+    )
+    assert not ask("今天晚上吃什么比较好？")
+    assert not ask("Wie wird das Wetter morgen in der Stadt, und soll ich einen Schirm mitnehmen?")
+    assert "二十" in ask("连接池大小是多少？")
+    assert "Monatsende" in ask("Wann werden die Rechnungen verschickt?")
+
+
+def test_a_follow_up_borrows_the_topic(chat, ask):
+    chat(WEBHOOKS)
+    earlier = [
+        {"timestamp": 1, "text": "make the Stripe webhook handler ignore repeats"},
+        {"timestamp": 2, "text": "ok"},
+    ]
+    assert "unique column" in ask("do the same for the other one", visible=earlier)
+    assert not ask("do the same for the other one")
+
+
+def test_a_question_about_a_day_gets_that_day(chat, ask):
+    chat(WEBHOOKS, days_ago=1)
+    chat(("Resize the photos.", "They go through libvips."), days_ago=9)
+    block = ask("what did we do yesterday?")
+    assert "unique column" in block
+    assert "libvips" not in block
+
+
+def test_a_pasted_log_finds_its_error(chat, ask):
+    chat(("Workers die with ECONNRESET in pool.acquire.", "The balancer drops idle sockets; keepalive is 60 s now."))
+    log = "worker 7 heartbeat ok\n" * 2500
+    assert "keepalive" in ask(f"the workers died again:\n{log}Error: read ECONNRESET at pool.acquire\n{log}")
+
+
+def test_keywords_alone_still_recall(lore, chat, ask):
+    lore.configure('[embedding]\nprovider = "none"\n')
+    chat(WEBHOOKS, ("No, dedupe the webhook in Redis.", "Stripe event ids now expire from Redis after a day."))
+    assert "expire from Redis" in ask("why is the Stripe webhook handled twice?")
+    assert not ask("add a dark mode toggle so that we can ship")
+
+
+def test_another_project_is_searched_only_when_named(lore, chat, ask, tmp_path):
+    atlas, docs = tmp_path / "atlas-service", tmp_path / "docs"
+    atlas.mkdir()
+    docs.mkdir()
+    chat(WEBHOOKS, cwd=atlas)
+    chat(("Document the Stripe webhook.", "Wrote webhooks.md."), cwd=docs)
+    assert not ask("update the docs on how Stripe webhooks are deduplicated")
+    assert "webhooks.md" in ask("what does the docs repo say about the Stripe webhook?")
+    assert 'project="atlas-service"' in ask("how did atlas-service deduplicate Stripe webhooks?")
+    assert "two parcels" in ask("what do you remember about atlas-service?")
+    lore.configure(f"exclude = ['{atlas}']\n")
+    assert not ask("what do you remember about atlas-service?")
+
+
+def test_a_named_entity_brings_its_facts(lore, ask):
+    teach(lore, "billing-gateway", "port", "7443", entities=("billing-gateway", "Envoy"))
+    assert "billing-gateway port: 7443" in ask("I need to upgrade Envoy")
+
+
+def test_an_excluded_project_gets_nothing(lore, chat, ask):
+    chat(WEBHOOKS)
+    lore.configure(f"exclude = ['{lore.folder}']\n")
+    assert not ask("why is the Stripe webhook handled twice?")
+    assert "exclude" in lore.run("context", prompt="Stripe webhook").reason

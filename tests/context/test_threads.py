@@ -1,0 +1,67 @@
+THUMBNAILS = [
+    ("Product thumbnails look blurry on phones.", "They are upscaled from 160 px. I suggest sharpening them in CSS."),
+    ("No, that only hides it. Generate larger images.", "Then I would render them at 640 px as JPEG files."),
+    ("Use WebP for those images, quality 80.", "Settled: images are rendered at 640 px as WebP, quality 80."),
+]
+OTHER_WORK = [
+    ("Rotate the database password.", "Rotated it in the vault and restarted the order service."),
+    ("Add a changelog entry for the release.", "Added the entry under version 2.4."),
+    ("Upgrade the linter.", "Upgraded ruff and fixed three new warnings."),
+]
+REPORT = "the product thumbnails are blurry on my phone"
+
+
+def test_the_ending_comes_before_the_turn_that_matched(chat, ask):
+    chat(*THUMBNAILS, ("thanks!", "You're welcome."))
+    block = ask(REPORT)
+    assert block.index("Settled: images") < block.index("sharpening them in CSS")
+    assert "welcome" not in block
+
+
+def test_a_topic_inside_a_long_session_ends_where_the_topic_does(chat, ask):
+    chat(OTHER_WORK[0], *THUMBNAILS[:2], OTHER_WORK[1], THUMBNAILS[2], OTHER_WORK[2])
+    block = ask(REPORT)
+    assert "Settled: images" in block
+    assert not any(reply in block for _, reply in OTHER_WORK)
+
+
+def test_a_later_amendment_comes_first(chat, ask):
+    chat(*THUMBNAILS, days_ago=30)
+    chat(("The 640 px WebP images fail in the mail client.", "Product images are PNG now, still 640 px."), days_ago=2)
+    block = ask(REPORT)
+    assert block.index("are PNG now") < block.index("Settled: images")
+
+
+def test_an_interrupted_objection_is_the_ending(chat, ask):
+    chat(THUMBNAILS[0], ("no, never patch this in stylesheets, regenerate the source files", ""))
+    assert "regenerate the source files" in ask(REPORT)
+
+
+def test_an_abandoned_branch_is_no_ending(lore, chat, ask):
+    *_, last = chat(*THUMBNAILS)
+    fields = {"at": last.at + 60, "session_id": last.session_id, "outcome": "abandoned"}
+    lore.add_episode("Actually render those images as AVIF.", "They are AVIF at 640 px now.", **fields)
+    assert "AVIF" not in ask(REPORT)
+
+
+def test_where_did_we_leave_off(chat, ask):
+    chat(*OTHER_WORK, days_ago=5)
+    chat(*THUMBNAILS, days_ago=1)
+    block = ask("Where did we leave off?")
+    assert 'source="pi handoff"' in block
+    assert "WebP" in block
+    assert "ruff" not in block
+
+
+def test_deep_in_a_session_where_were_we_is_about_that_session(chat, session):
+    chat(*THUMBNAILS)
+    for exchange in OTHER_WORK:
+        session.ask(*exchange)
+    assert not session.ask("where were we?")
+
+
+def test_a_first_prompt_that_asks_to_continue_gets_the_checkpoint(lore, ask):
+    lore.run("checkpoint", action="save", task="Port the <parser> to Rust", next_step="Write the lexer")
+    block = ask("continue porting the parser")
+    assert "Port the &lt;parser&gt; to Rust" in block
+    assert "Write the lexer" in block
