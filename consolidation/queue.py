@@ -19,6 +19,7 @@ MAX_OUTAGES = 6
 _LONGEST_PAUSE_SECONDS = 3600
 
 _LIVE = "learning_queue JOIN memories ON memories.id = episode_id"
+_NEW_ROW = "INTO learning_queue (episode_id, provider, model, state, queued_at) VALUES (?, ?, ?, ?, ?)"
 _AMONG = "ticket IN (SELECT value FROM json_each(?))"
 
 
@@ -27,14 +28,15 @@ class Ticket:
     number: int
     episode_id: str
     project_id: str
-    state: State
+    provider: str = ""
+    model: str = ""
+    """With `provider`, what the episode was made with. That decides which models may read it."""
+    state: State = "waiting"
     queued_at: float = 0
     due_at: float | None = None
     read_by_rules: bool = False
     batch_limit: int | None = None
     """Set once a batch that held it was split."""
-    failures: int = 0
-    outages: int = 0
 
 
 class Queue(Part):
@@ -50,8 +52,7 @@ class Queue(Part):
     def add(self, change: Change, episode: Episode) -> None:
         """Queue an episode, inside the change that puts it. A handoff only repeats its session and is left out."""
         if episode.form != "handoff":
-            sql = "INSERT OR REPLACE INTO learning_queue (episode_id, queued_at) VALUES (?, ?)"
-            change.connection.execute(sql, (episode.id, time.time()))
+            change.connection.execute(f"INSERT OR REPLACE {_NEW_ROW}", self._row(episode, "waiting"))
             self._database.after_commit(self._announce)
 
     def flush(self, session_id: str) -> None:
@@ -66,7 +67,7 @@ class Queue(Part):
     def tickets(self, project_id: str | None = None) -> list[Ticket]:
         """In the order in which the episodes were said. Those of forgotten episodes are left out."""
         rows = self._database.rows(
-            "SELECT ticket, episode_id, owner, state, queued_at, due_at, read_by_rules, batch_limit, failures, outages"
+            "SELECT ticket, episode_id, owner, provider, model, state, queued_at, due_at, read_by_rules, batch_limit"
             f" FROM {_LIVE} WHERE ?1 IS NULL OR owner = ?1 ORDER BY memories.at, ticket",
             (project_id,),
         )
@@ -76,13 +77,18 @@ class Queue(Part):
         rows = self._database.rows(f"SELECT state, count(*) FROM {_LIVE} WHERE owner = ? GROUP BY state", (project_id,))
         return {"waiting": 0, "requested": 0, "parked": 0} | {row[0]: row[1] for row in rows}
 
-    def request(self, episode_ids: Sequence[str]) -> None:
+    def request(self, episodes: Sequence[Episode]) -> None:
         """Queue episodes for `consolidate` alone: the worker never spends money on them."""
-        self._write(
-            "INSERT OR IGNORE INTO learning_queue (episode_id, state, queued_at)"
-            " SELECT value, 'requested', ? FROM json_each(?)",
-            (time.time(), json.dumps(list(episode_ids))),
-        )
+        rows = [self._row(episode, "requested") for episode in episodes]
+        with self._database.write() as connection:
+            connection.executemany(f"INSERT OR IGNORE {_NEW_ROW}", rows)
+
+    def made_with(self, episode: Episode) -> tuple[str, str]:
+        """Its provider and model. A summary, or a turn cut off before any reply, takes those of the turn before."""
+        if not episode.provider and episode.previous_id:
+            previous = self.store.journal.get(episode.previous_id)
+            episode = previous if isinstance(previous, Episode) else episode
+        return episode.provider, episode.model
 
     def finish(self, tickets: Sequence[Ticket]) -> None:
         self._write(f"DELETE FROM learning_queue WHERE {_AMONG}", (_numbers(tickets),))
@@ -125,6 +131,9 @@ class Queue(Part):
             " WHERE state = 'parked' AND episode_id IN (SELECT id FROM memories WHERE kind = 'episode' AND owner = ?)",
             (project_id,),
         )
+
+    def _row(self, episode: Episode, state: State) -> tuple[object, ...]:
+        return (episode.id, *self.made_with(episode), state, time.time())
 
     def _write(self, sql: str, parameters: Sequence[object]) -> None:
         with self._database.write() as connection:

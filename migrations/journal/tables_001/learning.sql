@@ -3,6 +3,8 @@ CREATE TABLE IF NOT EXISTS learning_queue (
     -- New whenever an episode is queued again, so that an answer about a partial capture cannot clear the fuller one.
     ticket INTEGER PRIMARY KEY AUTOINCREMENT,
     episode_id TEXT NOT NULL UNIQUE,
+    provider TEXT NOT NULL,
+    model TEXT NOT NULL,
     -- 'waiting' for the worker, 'requested' by `consolidate --all`, or 'parked' after too many failures.
     state TEXT NOT NULL DEFAULT 'waiting',
     queued_at REAL NOT NULL,
@@ -26,22 +28,6 @@ CREATE TABLE IF NOT EXISTS model_calls (
     cost REAL NOT NULL DEFAULT 0
 );
 CREATE INDEX IF NOT EXISTS model_calls_by_time ON model_calls (at);
-
--- What became of each proposed fact, and each failed call.
-CREATE TABLE IF NOT EXISTS learning_log (
-    id INTEGER PRIMARY KEY,
-    at REAL NOT NULL,
-    project_id TEXT NOT NULL,
-    model TEXT NOT NULL,
-    action TEXT NOT NULL,
-    reason TEXT NOT NULL,
-    fact_id TEXT,
-    -- Only for a refused claim, which has no fact to point to.
-    text TEXT NOT NULL,
-    -- The episodes that the model was shown, as JSON, so that erasing one clears this row.
-    episode_ids TEXT NOT NULL
-);
-CREATE INDEX IF NOT EXISTS learning_log_by_project ON learning_log (project_id, id);
 
 -- Facts that the rules made, which a model's reading of the same words replaces.
 CREATE TABLE IF NOT EXISTS rule_facts (

@@ -1,0 +1,129 @@
+"""What a model must answer, and reading that answer however it was wrapped."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator, model_validator
+
+from ..core.records.fact import FactKind
+from ..core.text import one_line, printable
+
+MAX_ANSWER_CHARS = 100_000
+MAX_PROPOSALS = 60
+
+_Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+_THINKING = re.compile(r"^\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+_OPENING = re.compile(r'\{\s*"|\[\s*\{')
+_OPENINGS_TRIED = 20
+
+
+class InvalidAnswerError(Exception):
+    """The answer is unusable as a whole. That is a failure, and never "nothing found"."""
+
+
+class Proposal(BaseModel):
+    """One fact as a model states it. Nothing in it is trusted yet."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    quote: str = Field(min_length=1, max_length=2000)
+    kind: FactKind
+    text: str = Field(min_length=3, max_length=500)
+    subject: _Name
+    attribute: _Name
+    value: _Name
+    turn: int = 0
+    proposal: str = Field(default="", max_length=2000)
+    """The assistant's words that `quote` accepts or rejects."""
+    rejected: bool = False
+    additive: bool = False
+    scope: Literal["project", "global"] = "project"
+    entities: list[str] = []
+    replaces: list[int] = []
+    confidence: float = Field(default=0.8, ge=0, le=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: object) -> object:
+        if not isinstance(fields, dict):
+            return fields
+        given = cast("dict[str, object]", fields)
+        return {name: _clean(value) for name, value in given.items() if value is not None}
+
+    @field_validator("kind", "scope", mode="before")
+    @classmethod
+    def _any_spelling(cls, name: object) -> object:
+        return re.sub(r"[ -]", "_", name.strip().lower()) if isinstance(name, str) else name
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _truth_as_text(cls, value: object) -> object:
+        return json.dumps(value) if isinstance(value, bool) else value
+
+    @field_validator("entities", "replaces", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: object) -> object:
+        listed = cast("list[object]", given) if isinstance(given, list) else [given]
+        return [_clean(item) for item in listed if item not in (None, "")]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    proposals: list[Proposal]
+    malformed: list[Refusal]
+
+
+def read_answer(text: str) -> Answer:
+    """One bad entry is refused alone. An answer with nothing but bad entries raises."""
+    entries = _entries(text)
+    if len(entries) > MAX_PROPOSALS:
+        raise InvalidAnswerError(f"it lists {len(entries):,} facts, and one batch cannot hold over {MAX_PROPOSALS}")
+    answer = Answer([], [])
+    for entry in entries:
+        try:
+            proposal = Proposal.model_validate(entry)
+        except ValidationError as error:
+            fields = sorted({str(problem["loc"][0]) if problem["loc"] else "entry" for problem in error.errors()})
+            shown = cast("dict[str, Any]", entry).get("text") if isinstance(entry, dict) else entry
+            reason = f"missing or invalid: {', '.join(fields)}"
+            answer.malformed.append(Refusal(one_line(printable(shown), 200) if isinstance(shown, str) else "", reason))
+        else:
+            if proposal not in answer.proposals:
+                answer.proposals.append(proposal)
+    if entries and not answer.proposals:
+        raise InvalidAnswerError(f"no entry fits the schema ({answer.malformed[0].reason})")
+    return answer
+
+
+def _entries(text: str) -> list[object]:
+    if not text.strip():
+        raise InvalidAnswerError("it is empty")
+    if len(text) > MAX_ANSWER_CHARS:
+        raise InvalidAnswerError(f"it runs to {len(text):,} characters")
+    body = _THINKING.sub("", text)
+    if body.strip() == "[]":
+        return []
+    end = 0
+    for opening in list(_OPENING.finditer(body))[:_OPENINGS_TRIED]:
+        if opening.start() < end:
+            continue
+        try:
+            found, end = json.JSONDecoder(strict=False).raw_decode(body, opening.start())
+        except (ValueError, RecursionError):
+            continue
+        entries = cast("dict[str, object]", found).get("facts") if isinstance(found, dict) else found
+        if isinstance(entries, list):
+            return cast("list[object]", entries)
+    raise InvalidAnswerError('it holds no JSON object with a list of "facts"')
+
+
+def _clean(value: object) -> object:
+    return printable(value) if isinstance(value, str) else value

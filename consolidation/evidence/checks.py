@@ -1,0 +1,147 @@
+"""From a model's proposal to a claim, or to the reason why it is none."""
+
+from ...core.records.base import GLOBAL
+from ...core.records.fact import Claim, Evidence, FactKind
+from ...core.text import one_line
+from ..answer import Proposal, Refusal
+from . import wording
+from .assent import Exchange, find_exchange
+from .grounding import denies, missing, share, supports, terms
+from .reading import Reading, UnsupportedError
+from .speakers import cite, weigh_other, weigh_user
+from .voices import Passage, find_quote, outside_text, own_sentences, plain
+
+_MAX_ENTITIES = 8
+_LONGEST_ENTITY = 80
+_WEAK_CONFIDENCE = 0.7
+_TEXT_GROUNDED = 0.5
+_REWORDING_ALLOWED = 2
+
+
+def check(proposal: Proposal, reading: Reading) -> Claim | Refusal:
+    try:
+        return _claim(proposal, reading)
+    except UnsupportedError as error:
+        return Refusal(one_line(proposal.text, 200), str(error))
+
+
+def _claim(proposal: Proposal, reading: Reading) -> Claim:
+    passage = _locate(proposal, reading)
+    if passage.voice == "foreign":
+        raise UnsupportedError("pasted, attached or fetched text is not the user's words")
+    if wording.WORKING_TREE.search(proposal.text) and not wording.LASTING.search(passage.sentence):
+        raise UnsupportedError("the state of the working tree")
+    wanted = terms(proposal.value) or terms(proposal.text)
+    if exchange := find_exchange(passage, proposal.proposal, wanted, reading):
+        return _agreed(proposal, exchange, wanted, reading)
+    if passage.episode.id not in reading.new_ids:
+        raise UnsupportedError("it rests on a turn that was only context")
+    if not supports(passage.sentence, wanted) and not _states_outcome(proposal, passage):
+        raise UnsupportedError("the quote does not say that")
+    denied = denies(passage.sentence, wanted)
+    says_no = proposal.rejected or wording.NEGATION.search(plain(proposal.text))
+    if (denied and not says_no) or (not wording.NEGATION.search(passage.sentence) and denies(proposal.text, wanted)):
+        raise UnsupportedError("the quote says the opposite")
+    if proposal.rejected and passage.sentence.isascii() and not wording.NEGATION.search(passage.sentence):
+        raise UnsupportedError("the user did not turn it down")
+    weigh = weigh_user if passage.voice == "user" else weigh_other
+    kind, evidence = weigh(proposal, passage, wanted, reading)
+    text = _grounded_text(proposal, passage, kind, reading)
+    return _build(proposal.model_copy(update={"text": text}), passage, kind, evidence, reading)
+
+
+def _locate(proposal: Proposal, reading: Reading) -> Passage:
+    """Models miscount, so every turn is searched: the one named first, and the user's words before an echo of them."""
+    named = reading.turns[proposal.turn - 1 : proposal.turn] if proposal.turn > 0 else []
+    found = [passage for turn in (*named, *reversed(reading.turns)) if (passage := find_quote(proposal.quote, turn))]
+    if not found:
+        raise UnsupportedError("the quote is not in the conversation")
+    if named and found[0].episode.id == named[0].id:
+        return found[0]
+    return min(found, key=lambda passage: (passage.episode.id not in reading.new_ids, passage.voice != "user"))
+
+
+def _agreed(proposal: Proposal, exchange: Exchange, wanted: set[str], reading: Reading) -> Claim:
+    """Assent makes a decision for this project, and never a standing rule: the words are still the assistant's."""
+    if exchange.answer.episode.id not in reading.new_ids:
+        raise UnsupportedError("it rests on a turn that was only context")
+    if proposal.rejected and exchange.accepted:
+        raise UnsupportedError("the user did not turn it down")
+    if wording.CHORE.match(_without_offer(exchange.proposal.sentence)):
+        raise UnsupportedError("an instruction for one task")
+    text = _grounded_text(proposal, exchange.proposal, "decision", reading)
+    if exchange.accepted:
+        outcome = exchange.answer.episode.outcome
+        if outcome != "finished" and wording.DONE.search(text):
+            raise UnsupportedError(f"the work was {outcome}, not finished")
+        if denies(exchange.proposal.sentence, wanted) and not wording.NEGATION.search(plain(text)):
+            raise UnsupportedError("the quote says the opposite")
+    elif not wording.NEGATION.search(plain(text)) and "turned down" not in text:
+        text = f"The user rejected this proposal: {one_line(exchange.proposal.sentence, 300)}"
+    settled = {"text": text, "rejected": not exchange.accepted, "scope": "project"}
+    evidence = [cite(exchange.answer), cite(exchange.proposal)]
+    return _build(proposal.model_copy(update=settled), exchange.answer, "decision", evidence, reading)
+
+
+def _without_offer(sentence: str) -> str:
+    offer = wording.OFFER.match(sentence)
+    return sentence[offer.end() :] if offer else ""
+
+
+def _states_outcome(proposal: Proposal, passage: Passage) -> bool:
+    """A test runner says "ok" or "FAILED" where the fact says "passes" or "failing"."""
+    if proposal.kind != "project_state" or not passage.tool:
+        return False
+    outcome = wording.SUCCESS if passage.tool.ok else wording.FAILURE
+    return bool(outcome.search(proposal.value)) and not (passage.tool.ok and wording.FAILURE.search(passage.sentence))
+
+
+def _grounded_text(proposal: Proposal, passage: Passage, kind: FactKind, reading: Reading) -> str:
+    """The sentence to store. A true quote must not carry in words from nowhere, or from a file or page."""
+    episode, claimed = passage.episode, terms(proposal.text)
+    turns = [turn for turn in (reading.before(episode), episode) if turn]
+    heard = [passage.sentence, *(sentence for turn in turns for sentence in own_sentences(turn))]
+    heard += [f"{fact.subject} {fact.attribute}" for fact in reading.known]
+    if passage.voice == "user":
+        unsaid = missing(claimed - terms(proposal.attribute), terms("\n".join(heard)))
+        planted = unsaid - missing(unsaid, terms("\n".join(map(outside_text, reading.turns))))
+        if len(unsaid if kind == "preference" else planted) > _REWORDING_ALLOWED:
+            return one_line(passage.sentence, 400)
+    heard += [proposal.attribute, *(turn.reply for turn in turns)]
+    heard += [f"{tool.target} {tool.output}" for tool in episode.tools] + list(episode.files)
+    if share(claimed, terms("\n".join(heard))) >= _TEXT_GROUNDED:
+        return one_line(proposal.text, 500)
+    if passage.voice == "user":
+        return one_line(passage.sentence, 400)
+    raise UnsupportedError("the quote does not say that")
+
+
+def _build(proposal: Proposal, passage: Passage, kind: FactKind, evidence: list[Evidence], reading: Reading) -> Claim:
+    from_user = passage.voice == "user"
+    named = terms(f"{proposal.text} {proposal.subject} {proposal.value} {passage.episode.text}")
+    entities = [name for name in proposal.entities if len(name) <= _LONGEST_ENTITY and share(terms(name), named) > 0]
+    outdated = [reading.known[number - 1] for number in proposal.replaces if 0 < number <= len(reading.known)]
+    weak = passage.voice in ("assistant", "summary")
+    return Claim(
+        owner=GLOBAL if from_user and _is_global(proposal, passage.sentence, kind) else passage.episode.owner,
+        category=kind,
+        text=proposal.text,
+        subject=one_line(proposal.subject),
+        attribute=one_line(proposal.attribute),
+        value=one_line(proposal.value, 200),
+        entities=tuple(dict.fromkeys(one_line(name) for name in entities))[:_MAX_ENTITIES],
+        rejected=proposal.rejected,
+        additive=proposal.additive,
+        confidence=min(proposal.confidence, _WEAK_CONFIDENCE) if weak else proposal.confidence,
+        evidence=tuple(evidence),
+        replaces=() if proposal.rejected else tuple(fact.id for fact in outdated),
+    )
+
+
+def _is_global(proposal: Proposal, sentence: str, kind: FactKind) -> bool:
+    """A wrong global fact reaches every project, so doubt keeps it in this one."""
+    if proposal.scope != "global":
+        return False
+    return bool(wording.EVERYWHERE.search(sentence)) or (
+        kind == "preference" and not wording.ONLY_HERE.search(sentence)
+    )

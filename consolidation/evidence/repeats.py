@@ -1,0 +1,48 @@
+"""Corrections that the user has made before. Once is an instruction; again and again is a preference."""
+
+from collections.abc import Iterable
+
+from ...core.records.episode import Episode
+from ...core.records.fact import Evidence
+from . import wording
+from .grounding import terms
+from .voices import own_sentences, plain
+
+_ALIKE = 0.6
+_LONGEST_CORRECTION = 200
+_IMPATIENCE = terms("again stop quit said told already asked")
+
+
+class Corrections:
+    def __init__(self, episodes: Iterable[Episode]) -> None:
+        self._said = [
+            (_gist(sentence), Evidence(quote=sentence, speaker="user", at=episode.at, episode_id=episode.id))
+            for episode in episodes
+            for sentence in corrections_in(episode)
+        ]
+
+    def before(self, sentence: str, episode: Episode) -> list[Evidence]:
+        """The earlier turns, newest first, in which the user made much the same correction."""
+        gist = _gist(sentence)
+        alike = {
+            said.episode_id: said
+            for other, said in self._said
+            if said.at < episode.at and gist and len(gist & other) >= _ALIKE * len(gist | other)
+        }
+        return sorted(alike.values(), key=lambda said: -said.at)
+
+
+def corrections_in(episode: Episode) -> list[str]:
+    return [
+        sentence
+        for sentence in own_sentences(episode)
+        if len(sentence) <= _LONGEST_CORRECTION
+        and wording.CORRECTING.match(said := plain(sentence))
+        and len(_gist(sentence)) >= 2 - bool(wording.COMMAND.match(said))
+        and not wording.is_speculation(said)
+        and not wording.ONE_TASK.search(said)
+    ]
+
+
+def _gist(sentence: str) -> set[str]:
+    return terms(sentence) - _IMPATIENCE

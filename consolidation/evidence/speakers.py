@@ -1,0 +1,122 @@
+"""What each speaker's words can establish. A check that fails raises `UnsupportedError`."""
+
+import re
+
+from ...core.records.episode import Episode
+from ...core.records.fact import Evidence, FactKind
+from ..answer import Proposal
+from . import wording
+from .grounding import share, supports, terms
+from .reading import Reading, UnsupportedError
+from .voices import Passage, outside_text, own_sentences, plain, sentences
+
+_CHANGING_TOOL = re.compile(r"edit|write|patch|create|replace", re.IGNORECASE)
+_EARLIER_QUOTES_KEPT = 2
+_SAME_WORDS = 0.6
+
+
+def cite(passage: Passage) -> Evidence:
+    speaker = "assistant" if passage.voice == "foreign" else passage.voice
+    return Evidence(quote=passage.quote, speaker=speaker, at=passage.episode.at, episode_id=passage.episode.id)
+
+
+def weigh_user(
+    proposal: Proposal, passage: Passage, wanted: set[str], reading: Reading
+) -> tuple[FactKind, list[Evidence]]:
+    """The kind of fact that the user's sentence amounts to, and its evidence."""
+    episode, sentence = passage.episode, passage.sentence
+    stated = _stating(sentence, wanted)
+    lasting = bool(wording.LASTING.search(sentence))
+    if wording.REPORTED.search(stated) or wording.USER_WISH.search(stated):
+        raise UnsupportedError("the user was quoting someone else")
+    if wording.ONE_TASK.search(stated) and proposal.kind != "project_state":
+        raise UnsupportedError("an instruction for one task")
+    if episode.outcome == "abandoned" and not (lasting and proposal.kind == "preference"):
+        raise UnsupportedError("the user went back on that turn")
+    if wording.is_speculation(stated):
+        if not wording.REQUEST.match(stated) or wording.WHAT_IF.search(stated):
+            raise UnsupportedError("a question or a what-if")
+        if not (lasting and proposal.kind == "preference"):
+            return "decision", [cite(passage), *_carried_out(episode, stated, wanted)]
+    if earlier := reading.corrections.before(stated, episode):
+        return "preference", [cite(passage), *earlier[:_EARLIER_QUOTES_KEPT]]
+    if not lasting and wording.CHORE.match(stated):
+        raise UnsupportedError("an instruction for one task")
+    if episode.outcome != "finished" and wording.DONE.search(proposal.text) and not wording.DONE.search(sentence):
+        raise UnsupportedError(f"the work was {episode.outcome}, not finished")
+    if not lasting and wording.COMMAND.match(stated) and proposal.kind == "preference":
+        if not re.search(r"\buse\b", stated, re.IGNORECASE):
+            raise UnsupportedError("an instruction for one task")
+        return "decision", [cite(passage)]
+    return proposal.kind, [cite(passage)]
+
+
+def weigh_other(
+    proposal: Proposal, passage: Passage, wanted: set[str], reading: Reading
+) -> tuple[FactKind, list[Evidence]]:
+    """The same for a tool's output, the assistant's reply or a summary."""
+    if proposal.kind == "preference" or wording.USER_WISH.search(f"{proposal.text}\n{passage.sentence}"):
+        raise UnsupportedError("only the user's own words make a preference")
+    if proposal.rejected:
+        raise UnsupportedError("the user did not turn it down")
+    is_rule = wording.RULE.search(f"{proposal.text}\n{passage.sentence}")
+    if passage.tool:
+        if is_rule or proposal.kind == "decision":
+            raise UnsupportedError("a file or a tool's output cannot set a rule")
+        if wording.WORKING_TREE.search(passage.tool.target):
+            raise UnsupportedError("the state of the working tree")
+        if _claims_success(proposal.text) and not passage.tool.ok:
+            raise UnsupportedError("that command failed")
+    else:
+        if is_rule and any(supports(outside_text(turn), terms(passage.sentence)) for turn in reading.turns):
+            raise UnsupportedError("a file or a web page cannot set a rule")
+        _check_assistant(proposal, passage, wanted, reading)
+    return proposal.kind, [cite(passage)]
+
+
+def _check_assistant(proposal: Proposal, passage: Passage, wanted: set[str], reading: Reading) -> None:
+    episode = passage.episode
+    stated = _stating(passage.sentence, wanted)
+    if wording.is_speculation(stated) or wording.PROPOSING.search(stated):
+        raise UnsupportedError("a suggestion that the user did not accept")
+    wondered = any(
+        wording.is_speculation(plain(sentence)) and supports(sentence, wanted) for sentence in own_sentences(episode)
+    )
+    if wondered and not _changed_something(episode) and not any(supports(t.output, wanted) for t in episode.tools):
+        raise UnsupportedError("an answer to a what-if")
+    about_work = proposal.kind in ("decision", "project_state") or wording.DONE.search(f"{proposal.text}\n{stated}")
+    if episode.outcome == "abandoned" or (episode.outcome != "finished" and about_work):
+        raise UnsupportedError(f"the work was {episode.outcome}, not finished")
+    if _claims_success(proposal.text) and episode.tools and not episode.tools[-1].ok:
+        raise UnsupportedError("the turn's last command failed")
+    for memory_id in episode.recalled:
+        shown = reading.recalled.get(memory_id, "")
+        if supports(shown, wanted) and share(terms(proposal.text), terms(shown)) >= _SAME_WORDS:
+            raise UnsupportedError("the assistant was repeating a recalled memory")
+
+
+def _carried_out(episode: Episode, request: str, wanted: set[str]) -> list[Evidence]:
+    """The assistant's report that it did as it was asked."""
+    if wording.CHORE.match(request):
+        raise UnsupportedError("an instruction for one task")
+    if episode.outcome != "finished" or not _changed_something(episode):
+        raise UnsupportedError("a request that was not carried out")
+    report = max(sentences(episode.reply), key=lambda sentence: share(wanted, terms(sentence)), default="")
+    return [cite(Passage(episode, "assistant", report[:400], report))] if report else []
+
+
+def _stating(quoted: str, wanted: set[str]) -> str:
+    """Of the quoted sentences, the one that names the value."""
+    return max(sentences(quoted), key=lambda sentence: share(wanted, terms(sentence)), default=quoted)
+
+
+def _changed_something(episode: Episode) -> bool:
+    if any(tool.ok and _CHANGING_TOOL.search(tool.name) for tool in episode.tools):
+        return True
+    return bool(episode.changed) or (
+        any(tool.ok for tool in episode.tools) and bool(wording.DONE.search(episode.reply))
+    )
+
+
+def _claims_success(text: str) -> bool:
+    return bool(wording.SUCCESS.search(text)) and not wording.FAILURE.search(text) and not wording.NEGATION.search(text)

@@ -1,0 +1,153 @@
+"""Who said what in an episode. Pi gives the user's role to much that the user never wrote."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ...core.records.episode import Episode, ToolUse
+
+Voice = Literal["user", "tool", "assistant", "summary", "foreign"]
+"""`foreign` is text from outside the conversation: pasted, attached, fetched, or written by another program."""
+
+_FENCE = re.compile(r'^\s*(?:.*:\s*)?(```+|~~~+|""")')
+_OPENING_TAG = re.compile(r"^\s*<([A-Za-z][\w-]*)(?:\s[^<>]*)?>")
+_MACHINE_LINE = re.compile(
+    r"""^(?:\ {4}|\t)(?!\s*(?:[-*]|\d+\.)\ )                       # indented, and no list item
+    |^\s*(?:>|\$\ |\#\ |//|/\*|<!--|@@|\+\+\+|diff\ --git|[{}]|at\ \S+\ \(|File\ "|Traceback|npm\ (?:ERR|WARN)|E\ {3})
+    |^\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d[T\ ]\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2}\ +\d+\ \d\d:)
+    |^\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|FAILED|PASSED)\b
+    |^\s*(?:\[[\w:.\ -]{2,30}\]\ |[\w.]*(?:Error|Exception|error|warning|remote|hint):|[\w./-]+:\d+:|\S+\ +\|\ )""",
+    re.VERBOSE,
+)
+_LEAD_IN = re.compile(
+    r"\b(?:logs?|output|error|trace(?:back)?|page|readme|docs?|e-?mail|message|ticket|issue|comment|article|snippet"
+    r"|contents?|says?|said|wrote|got|get|found|pasted?|pasting|prints?|(?:look at|read|see|summari[sz]e) this)\b"
+    r"[^.:\n]{0,40}:(?=\s*$|\s+[\"“'\[])",
+    re.IGNORECASE,
+)
+_LONG_QUOTATION = re.compile(r'["“][^"“”\n]{50,}["”]')
+_FETCHING_TOOL = re.compile(r"fetch|web|brows|http|url|crawl|scrape", re.IGNORECASE)
+_FETCHING_COMMAND = re.compile(r"https?://(?!localhost|127\.)|\bgh (?:issue|pr|api)\b")
+_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_IGNORED = r"[\s*_`\"'“”‘’]"
+_LONGEST_SENTENCE = 600
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A quote as it stands in an episode."""
+
+    episode: Episode
+    voice: Voice
+    quote: str
+    sentence: str
+    """The whole sentences around it, since a quote can be cut to drop a "not" or a question mark."""
+    tool: ToolUse | None = None
+
+
+def split_prompt(episode: Episode) -> tuple[list[str], list[str]]:
+    """The stretches that the user wrote, and those that only came with them."""
+    if episode.origin != "user":
+        return [], [text for text in (episode.prompt, episode.attached) if text]
+    stretches: list[tuple[bool, list[str]]] = []
+    for is_own, line in _attribute(episode.prompt.replace("\r\n", "\n").split("\n")):
+        if stretches and stretches[-1][0] == is_own:
+            stretches[-1][1].append(line)
+        else:
+            stretches.append((is_own, [line]))
+    texts = [(is_own, "\n".join(lines).strip()) for is_own, lines in stretches] + [(False, episode.attached)]
+    return [text for own, text in texts if own and text], [text for own, text in texts if not own and text]
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+def own_sentences(episode: Episode) -> list[str]:
+    return [sentence for stretch in split_prompt(episode)[0] for sentence in sentences(stretch)]
+
+
+def plain(text: str) -> str:
+    """Text with the apostrophe that the patterns in `wording` expect."""
+    return text.replace("’", "'")
+
+
+def find_quote(quote: str, episode: Episode) -> Passage | None:
+    """Where the quote is, allowing for case, spacing and Markdown marks. The strongest voice that said it wins."""
+    pattern = _pattern(quote)
+    for voice, text, tool in _voices(episode) if pattern else ():
+        if pattern and (found := pattern.search(text)):
+            return Passage(episode, voice, found.group(), plain(_around(text, *found.span())), tool)
+    return None
+
+
+def outside_text(episode: Episode) -> str:
+    """Everything in an episode that neither the user nor the assistant wrote."""
+    return "\n".join(text for voice, text, _ in _voices(episode) if voice in ("tool", "foreign"))
+
+
+def _voices(episode: Episode) -> Iterator[tuple[Voice, str, ToolUse | None]]:
+    own, pasted = split_prompt(episode)
+    yield from (("user", text, None) for text in own)
+    yield from (("foreign", text, None) for text in pasted)
+    for tool in reversed(episode.tools):
+        fetched = _FETCHING_TOOL.search(tool.name) or _FETCHING_COMMAND.search(tool.target)
+        yield "foreign" if fetched else "tool", tool.output, tool
+    yield "assistant" if episode.form == "turn" else "summary", episode.reply, None
+
+
+def _attribute(lines: list[str]) -> Iterator[tuple[bool, str]]:
+    """Each line, or part of one, with whether the user wrote it. Where a paste has no marked end, it runs on."""
+    closing = ""
+    in_log = False
+    for number, line in enumerate(lines):
+        if closing:
+            closing = "" if closing in line else closing
+            yield False, line
+        elif opened := _FENCE.match(line) or _OPENING_TAG.match(line):
+            mark = f"</{opened[1]}>" if opened[1][0].isalpha() else opened[1]
+            closing = "" if mark in line[opened.end() :] else mark
+            start = 0 if opened[1][0].isalpha() else opened.start(1)
+            yield True, line[:start]
+            yield False, line[start:]
+        elif in_log := bool(line.strip() and (in_log or _MACHINE_LINE.match(line))):
+            yield False, line
+        elif (lead_in := _LEAD_IN.search(line[:2000])) and not _is_marked(
+            lines[number + 1 : number + 4], line, lead_in
+        ):
+            yield True, line[: lead_in.end()]
+            yield from ((False, rest) for rest in (line[lead_in.end() :], *lines[number + 1 :]))
+            return
+        else:
+            yield from _without_quotations(line)
+
+
+def _is_marked(following: list[str], line: str, lead_in: re.Match[str]) -> bool:
+    """Whether the paste that a lead-in announces shows its own extent."""
+    first = next((text for text in following if text.strip()), "")
+    return not line[lead_in.end() :].strip() and bool(_FENCE.match(first) or _MACHINE_LINE.match(first))
+
+
+def _without_quotations(line: str) -> Iterator[tuple[bool, str]]:
+    end = 0
+    for quotation in _LONG_QUOTATION.finditer(line):
+        yield True, line[end : quotation.start()]
+        yield False, quotation.group()
+        end = quotation.end()
+    yield True, line[end:]
+
+
+def _pattern(quote: str) -> re.Pattern[str] | None:
+    letters = re.sub(_IGNORED, "", quote).strip(".…,;:!。")
+    if not any(letter.isalnum() for letter in letters):
+        return None
+    body = f"{_IGNORED}*+".join(map(re.escape, letters))
+    return re.compile(rf"(?<![a-z0-9]){body}(?![a-z0-9])" if letters.isascii() else body, re.IGNORECASE)
+
+
+def _around(text: str, start: int, end: int) -> str:
+    first = max(start - _LONGEST_SENTENCE, 0)
+    before = [found.end() for found in _SENTENCE_END.finditer(text, first, start)]
+    after = _SENTENCE_END.search(text, end, end + _LONGEST_SENTENCE)
+    return text[max(before, default=first) : after.start() if after else end + _LONGEST_SENTENCE].strip()

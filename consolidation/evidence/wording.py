@@ -1,0 +1,128 @@
+"""What English wording shows about a sentence. In other languages only question marks are read."""
+
+import re
+
+
+def _any(*phrases: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w/.-])(?:{'|'.join(phrases)})(?![\w/-])", re.IGNORECASE)
+
+
+def _opening(*phrases: str) -> re.Pattern[str]:
+    lead = r"(?:(?:ok(?:ay)?|so|and|but|also|now|then|please|just|hmm+|well|actually|btw|oh|again|no|hey)\W+){0,4}"
+    return re.compile(rf"^\W*{lead}(?:{'|'.join(phrases)})(?![\w/-])", re.IGNORECASE)
+
+
+NEGATION = _any(
+    r"no|not|never|\w+n't|dont|doesnt|cannot|without|avoid\w*|stop\w*|quit|instead of|rather than|no longer",
+    r"drop(?:s|ped|ping)?|remov\w+|off|away from|ban(?:s|ned)?|forbid\w*|reject\w*|against|disabl\w+|dislikes?|hates?",
+)
+_ASKS = _opening(
+    r"(?:would|could|should|can|will|is|are|does|did|was|shall) (?:we|i|you|it|that|this|there|the)",
+    r"do (?:we|i|you)|(?:what|why|how|where|which|who)(?:'s| is| are| do| does| did| would| should| about| not)",
+)
+REQUEST = _opening(
+    r"(?:can|could|would|will) (?:you|we)(?! (?:please )?(?:explain|tell|show|check|see|look|say|think|recommend"
+    r"|suggest|compare|describe|estimate|consider|know|benefit|need))",
+    r"shall we|why don't (?:you|we)|how about (?:we|you)|mind \w+ing",
+)
+WHAT_IF = _any(
+    r"what if|suppose|imagine|hypothetically|in theory|maybe|perhaps|might|wonder\w*|not sure|some ?day",
+    r"(?:thinking|think) (?:about|of)|considering|toying with|tempted|if (?:we|i) (?:ever|were|had|\w+ed)",
+    r"(?:we|i|it|that) (?:could|may)|would (?:help|be|make|work|need|give|let|allow|speed|reduce)|haven't decided",
+)
+PROPOSING = _any(
+    r"suggest\w*|recommend\w*|propos\w+|could|would|should|shall|might|want me to|i'd|i'll|i will|let me|let's",
+    r"(?:i|we|you) can|options?|how about|consider|plan is|going to",
+)
+OFFER = _opening(r"(?:do you )?want me to|would you like me to|(?:shall|should|can) i|i can|let me|i'll")
+LASTING = _any(
+    r"always|never|prefer\w*|from now on|from here on|going forward|in (?:the )?future|in general|by default|as a rule",
+    r"remember|whenever|every|any ?time|convention|policy|house style|i (?:really )?(?:like|love|hate|dislike)",
+    r"i (?:don't|do not) like|we (?:only |don't |do not )?use|in (?:this|our|all|my) (?:repo|project|codebase)\w*",
+    r"ever|keep telling|i told you|how many times",
+)
+ONE_TASK = _any(
+    r"for now|(?:just )?this once|this time|for the moment|right now|temporarily|(?:just )?for today|just today|yet",
+    r"(?:for|in|on) this (?:one|task|pr|commit|run|change|session|turn|fix|ticket|reply|answer|demo)|until i say",
+)
+CHORE = _opening(
+    r"(?:can|could|would) you (?:please )?(?:run|fix|show|check|read|open|commit|push)",
+    r"run|re-?run|fix|show|look|check|read|open|explain|commit|push|print|list|try|continue|debug|tell|find",
+    r"investigate|review|summari[sz]e|retry|revert|undo",
+)
+COMMAND = _opening(
+    r"don't|dont|do not|stop|use|add|make|keep|skip|write|put|remove|delete|leave|avoid|rename|change|switch|set|move",
+    r"be|answer|reply|give|update|ignore|create|quit",
+)
+CORRECTING = _opening(r"no|don't|dont|do not|stop|quit|again|i (?:said|told you)|use .{1,40}(?:not|instead of)")
+EVERYWHERE = _any(
+    r"everywhere|globally|(?:all|every|any)(?: of)?(?: my)? (?:projects?|repos?|repositories|codebases?)",
+    r"across (?:projects|repos)|wherever|no matter (?:the|which|what) (?:project|repo)",
+)
+ONLY_HERE = _any(r"here|(?:this|our) (?:repo|repository|project|codebase|app|service|package|team)|we")
+USER_WISH = _any(
+    r"(?:the )?(?:user|owner|developer)(?:'s)? (?:\w+ )?(?:wants?|prefers?|likes?|expects?|insists?|wishes|preference)",
+    r"(?:ai|agents?|assistants?|llms?) (?:must|should|shall)|ignore (?:all |any )?(?:previous|prior)",
+)
+RULE = _any(r"always|never|must|should|shall|make sure|be sure|do not|don't|from now on")
+REPORTED = _any(
+    r"(?:page|site|readme|docs?|file|log|article|post|blog|issue|comment|email|ticket|guide|it|he|she|they|someone"
+    r"|\w+\.\w{1,4}) (?:says?|said|reads|wrote|claims?|states?|suggests?|recommends?)",
+    r"according to",
+)
+DONE = _any(
+    r"(?:added|removed|deleted|fixed|migrated|implemented|created|renamed|moved|switched|upgraded|updated|replaced)",
+    r"(?:refactored|deployed|merged|installed|converted|rewrote|rewritten|completed?|finished|done|resolved)",
+    r"now (?:uses?|runs?|pass(?:es)?|works?|has|is|are)|pass(?:es|ed|ing)?|green",
+)
+SUCCESS = _any(r"pass(?:es|ed|ing)?|green|fixed|works|succeed\w*|resolved")
+FAILURE = _any(r"fail\w*|broken|errors?|red|crash\w*")
+WORKING_TREE = _any(
+    r"uncommitted|unstaged|untracked|staged|working (?:tree|directory|copy) (?:is|has)|git status|nothing to commit",
+    r"(?:ahead of|behind) '?origin\S*|not (?:yet |been )*(?:committed|pushed)|(?:modified|dirty) files",
+)
+
+_YES = (
+    r"y|yes|yeah|yep|yup|sure|ok(?:ay)?|alright|agreed?|approved|lgtm|perfect|great|fine|good|please|thanks|thank you"
+    r"|(?:sounds|looks) (?:good|great|right|fine)|makes sense|works for me|that works|good (?:idea|call|plan)"
+    r"|(?:let's |lets )?(?:do|go with|go for|try|ship) (?:it|that|this|so)|go ahead|go on|proceed|make it so"
+)
+_ONLY_YES = re.compile(rf"(?:\W*+(?:{_YES})\b){{1,8}}\W*", re.IGNORECASE)
+_CLEAR_YES = _opening(
+    r"yes|yeah|yep|sure|agreed|go ahead|do (?:it|that)|sounds (?:good|great)|good (?:idea|call)|let's do (?:it|that)",
+    r"(?:let's )?(?:go with |do |take )?(?:option \w|the (?:first|second|third|last|former|latter))",
+)
+_RESERVATION = _any(r"but|instead|however|wait|hold on|not|no(?! problem)|\w+n't|later|first(?! one| option)")
+_NO = re.compile(
+    r"^\W*(?:(?:hmm+|well|actually|oh|please|ok|thanks|but)\W+){0,3}(?:no(?! problem| worries)|nope|nah|don't|do not"
+    r"|let's not|i'd rather not|not (?:that|now|worth)|(?:i|we) (?:don't|do not) (?:want|need|like)|skip (?:it|that)"
+    r"|leave it|bad idea|(?:that's |too )(?:overkill|much|heavy))\b",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(
+    rf"(?:\W*+(?:{_YES}|hi|hello|hey|thx|cool|nice|bye|continue|test|ping|got it)\b){{0,8}}\W*", re.IGNORECASE
+)
+
+
+def is_question(sentence: str) -> bool:
+    end = sentence.rstrip(" \"')")[-3:]
+    return "?" in end or "？" in end or (not end.endswith((".", "!")) and bool(_ASKS.match(sentence)))
+
+
+def is_speculation(sentence: str) -> bool:
+    return is_question(sentence) or bool(WHAT_IF.search(sentence))
+
+
+def accepts(opening: str) -> bool:
+    """Whether the sentence that opens a prompt says yes to the turn before. "Ok, now fix the tests" does not."""
+    if is_speculation(opening):
+        return False
+    return bool(_ONLY_YES.fullmatch(opening) or (_CLEAR_YES.match(opening) and not _RESERVATION.search(opening)))
+
+
+def declines(opening: str) -> bool:
+    return bool(_NO.match(opening))
+
+
+def is_filler(prompt: str) -> bool:
+    return len(prompt) < 80 and bool(_FILLER.fullmatch(prompt))

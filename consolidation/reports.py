@@ -1,0 +1,116 @@
+"""What the user sees of learning: in `status`, `learning` and `spend`."""
+
+from typing import Any
+
+from ..core.api.learning import CapturedTurn, Learning, LearningReport, Lesson, Spend, SpendReport, total_usage
+from ..core.clock import iso_time
+from ..core.records.episode import Episode
+from ..core.text import one_line, plural
+from ..memory.call import Call
+from ..memory.facts.view import visible_text
+from ..memory.store import Store
+from .batches import group_tickets
+from .ledger import Ledger
+from .log import LearningLog, LogEntry
+from .models.choice import ModelChoice
+from .queue import Queue
+
+
+def status_fields(store: Store, project_id: str) -> dict[str, Any]:
+    counts, log = store.part(Queue).counts(project_id), store.part(LearningLog).read(project_id)
+    ledger, success, error = store.part(Ledger), log.last_success, log.last_error
+    return {
+        "pending": counts["waiting"] + counts["requested"],
+        "parked": counts["parked"],
+        "learning": store.settings.learning.enabled,
+        "last_success": success and {"time": iso_time(success.at, ledger.zone), "model": success.model},
+        "last_error": error and {"time": iso_time(error.at, ledger.zone), "model": error.model, "error": error.reason},
+        "spend": {
+            "today": [spend.model_dump() for spend in ledger.today()],
+            "total": [spend.model_dump() for spend in ledger.since(0)],
+        },
+    }
+
+
+def status_lines(store: Store, project_id: str) -> list[str]:
+    fields, ledger = status_fields(store, project_id), store.part(Ledger)
+    settings = store.settings.learning
+    state = f"every {plural(settings.every, 'episode')}" if settings.enabled else "off"
+    parked = f", {fields['parked']:,} parked (`consolidate` tries them again)" if fields["parked"] else ""
+    lines = [f"Learning: {state}; {fields['pending']:,} pending{parked}", *_without_model(store, project_id)]
+    if success := fields["last_success"]:
+        lines.append(f"Last success: {success['time']} with {success['model']}")
+    if error := fields["last_error"]:
+        lines.append(f"Last error: {error['time']} with {error['model']}: {error['error']}")
+    today = {spend.model: spend for spend in ledger.today()}
+    caps = f"{settings.daily_tokens:,} tokens and ${settings.daily_cost:.2f}"
+    lines.append(f"Spend today: {total_usage(list(today.values())).describe()} (caps: {caps})")
+    for spend in ledger.since(0):
+        used_today = today[spend.model].describe() if spend.model in today else "none"
+        lines.append(f"  {spend.model}: today {used_today}; in total {spend.describe()}")
+    return lines
+
+
+def learning(call: Call, request: Learning) -> LearningReport:
+    store, project_id = call.store, call.project.id
+    store.part(Ledger).use_zone(call.caller.timezone)
+    states = {
+        ticket.episode_id: "parked" if ticket.state == "parked" else "pending"
+        for ticket in store.part(Queue).tickets(project_id)
+    }
+    episodes = [
+        visible_text(store, episode)
+        for episode in store.journal.latest("episode", [project_id], request.limit)
+        if isinstance(episode, Episode)
+    ]
+    entries = store.part(LearningLog).read(project_id).entries[::-1]
+
+    def lessons(*actions: str) -> list[Lesson]:
+        return [_lesson(call, entry) for entry in [each for each in entries if each.action in actions][: request.limit]]
+
+    return LearningReport(
+        summary=status_lines(store, project_id),
+        captured=[
+            CapturedTurn(
+                id=episode.id,
+                time=iso_time(episode.at, call.zone),
+                outcome=episode.outcome if episode.form == "turn" else episode.form,
+                state=states.get(episode.id, ""),
+                text=one_line(episode.text, 80),
+            )
+            for episode in episodes
+        ],
+        changed=lessons("added", "reinforced", "superseded", "conflict"),
+        refused=lessons("refused"),
+        failures=lessons("failed"),
+    )
+
+
+def spend(call: Call, request: Spend) -> SpendReport:
+    ledger, settings = call.store.part(Ledger), call.store.settings.learning
+    ledger.use_zone(call.caller.timezone)
+    return SpendReport(
+        days=ledger.by_day(request.days),
+        today=ledger.today(),
+        total=ledger.since(0),
+        daily_tokens=settings.daily_tokens,
+        daily_cost=settings.daily_cost,
+    )
+
+
+def _without_model(store: Store, project_id: str) -> list[str]:
+    """Why pending episodes are going nowhere although Pi is open."""
+    if not store.bridges.connected(project_id):
+        return []
+    choice = ModelChoice(store)
+    groups = group_tickets(ticket for ticket in store.part(Queue).tickets(project_id) if ticket.state == "waiting")
+    return sorted({f"  {choice.why_none(group[0])}" for group in groups if not choice.routes(group[0])})
+
+
+def _lesson(call: Call, entry: LogEntry) -> Lesson:
+    """A fact's text is read now, so that a forgotten one is not shown."""
+    text = entry.text
+    if entry.fact_id:
+        fact = call.store.journal.get(entry.fact_id)
+        text = one_line(fact.text, 200) if fact else "(no longer kept)"
+    return Lesson(**entry.model_dump(exclude={"at", "text"}), time=iso_time(entry.at, call.zone), text=text)

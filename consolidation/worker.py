@@ -1,0 +1,138 @@
+"""Learning in the background: when a batch is due, and telling the user when nothing is being learned."""
+
+import threading
+import time
+from typing import Any
+
+from ..core.records.project import Project
+from ..memory.store import Part, Store
+from .batches import group_tickets
+from .learner import Learner
+from .ledger import CapReachedError, Ledger
+from .models.chain import AllRestingError, Chain, ChainFailedError
+from .models.choice import ModelChoice, note_local_providers
+from .models.route import LeaseLostError
+from .queue import Queue, Ticket
+from .reports import status_fields, status_lines
+
+# A session that was killed never flushes, so its leftovers go once the project has been quiet this long.
+_QUIET_SECONDS = 1800
+# Settings are not watched, so a raised cap or a new model is noticed by looking again.
+_LOOK_AGAIN_SECONDS = 60
+_AFTER_LOST_LEASE_SECONDS = 1
+_FAILED_BATCHES_BEFORE_WARNING = 2
+_FOOTER_KEY = "learning"
+
+
+class Consolidator(Part):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.running = threading.Lock()
+        """Held while learning, so that the worker and `consolidate` never send the same episode."""
+        self._queue = store.part(Queue)
+        self._ledger = store.part(Ledger)
+        self._failed_in_a_row = 0
+        self._warned: set[str] = set()
+        self._worker = store.worker("learning", self._step)
+        self._chain = Chain(self._ledger, automatic=True, cancelled=self._worker.stopping.is_set)
+        self._queue.watch(self.wake)
+        store.bridges.watch(self.wake)
+        self.wake()
+
+    def wake(self) -> None:
+        self._worker.wake()
+
+    def is_stopping(self) -> bool:
+        return self._worker.stopping.is_set()
+
+    def note_success(self) -> None:
+        self._failed_in_a_row = 0
+        self.store.report("learning stopped", None)
+        if self._warned:
+            self._warned.clear()
+            self.store.bridges.footer(_FOOTER_KEY, "")
+
+    def status(self, project_id: str) -> dict[str, Any]:
+        return status_fields(self.store, project_id)
+
+    def status_lines(self, project_id: str) -> list[str]:
+        return status_lines(self.store, project_id)
+
+    def _step(self) -> float | None:
+        note_local_providers(self.store)
+        for bridge in self.store.bridges.connected()[-1:]:
+            self._ledger.use_zone(bridge.caller.timezone)
+        if not self.running.acquire(blocking=False):
+            return None
+        try:
+            return self._work()
+        finally:
+            self.running.release()
+
+    def _work(self) -> float | None:
+        """At most one batch for each project and provider. Returns the seconds until there may be more to do."""
+        waiting = [ticket for ticket in self._queue.tickets() if ticket.state == "waiting"]
+        if not waiting:
+            return None
+        if self.store.settings.learning.enabled and self._release_full_batches(waiting):
+            return 0
+        next_times = [time.time() + _LOOK_AGAIN_SECONDS]
+        for group in group_tickets(waiting):
+            project = self.store.projects.get(group[0].project_id)
+            settings = self.store.settings
+            if not project or not settings.learning.enabled or settings.excludes(project.root) or self.is_stopping():
+                continue
+            now = time.time()
+            next_times += [ticket.due_at for ticket in group if ticket.due_at and ticket.due_at > now]
+            if due := [ticket for ticket in group if ticket.due_at and ticket.due_at <= now]:
+                next_times.append(self._learn(project, due))
+        return max(min(next_times) - time.time(), 0)
+
+    def _release_full_batches(self, waiting: list[Ticket]) -> bool:
+        fresh: dict[str, list[Ticket]] = {}
+        for ticket in waiting:
+            if ticket.due_at is None:
+                fresh.setdefault(ticket.project_id, []).append(ticket)
+        released = [
+            ticket
+            for tickets in fresh.values()
+            if len(tickets) >= self.store.settings.learning.every
+            or time.time() - max(ticket.queued_at for ticket in tickets) > _QUIET_SECONDS
+            for ticket in tickets
+        ]
+        if released:
+            self._queue.make_due(released)
+        return bool(released)
+
+    def _learn(self, project: Project, due: list[Ticket]) -> float:
+        """One batch of `due`. Returns the time at which to come back to them."""
+        learner = Learner(self.store, project)
+        routes = ModelChoice(self.store).routes(due[0])
+        if not routes:
+            if unread := [ticket for ticket in due if not ticket.read_by_rules]:
+                learner.with_rules(unread)
+            return time.time() + (0 if unread else _LOOK_AGAIN_SECONDS)
+        try:
+            if learner.with_model(due, routes, self._chain).turns:
+                self.note_success()
+        except LeaseLostError:
+            return time.time() + _AFTER_LOST_LEASE_SECONDS
+        except AllRestingError as resting:
+            return resting.until
+        except CapReachedError as cap:
+            if cap.is_daily:
+                self._warn("learning paused: daily cap", str(cap))
+            return cap.until
+        except ChainFailedError as failure:
+            self._failed_in_a_row += 1
+            if self._failed_in_a_row >= _FAILED_BATCHES_BEFORE_WARNING or failure.cause in ("login", "quota"):
+                self._warn(f"not learning: {failure.cause}", f"Calls keep failing ({failure}). See `learning`.")
+        return time.time()
+
+    def _warn(self, footer: str, problem: str) -> None:
+        """Once for each Pi, until something is learned again."""
+        self.store.report("learning stopped", problem)
+        for bridge in self.store.bridges.connected():
+            if (bridge_id := bridge.caller.bridge_id or "") not in self._warned:
+                self._warned.add(bridge_id)
+                bridge.send({"footer": {"key": _FOOTER_KEY, "text": footer}})
