@@ -53,7 +53,7 @@ class Mirror:
         """The files that were added, changed or deleted since they were last read."""
         if among is None:
             known = {row[0]: row[1] for row in self._database.rows("SELECT path, stamp FROM note_files")}
-            among = {*known, *self._walk()}
+            among = {*known, *self.walk()}
         else:
             sql = "SELECT path, stamp FROM note_files WHERE path IN (SELECT value FROM json_each(?))"
             known = {row[0]: row[1] for row in self._database.rows(sql, (json.dumps(list(among)),))}
@@ -136,7 +136,7 @@ class Mirror:
             return None
         return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}:{status.st_ino}"
 
-    def _walk(self) -> Iterator[str]:
+    def walk(self) -> Iterator[str]:
         folders = [folder for folder in names.NOTE_FOLDERS if not (self._root / folder).is_symlink()]
         self._store.report("note file names", None)
         while folders:

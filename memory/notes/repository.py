@@ -36,23 +36,32 @@ _IDENTITY = {
 _UNFINISHED = ("MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _LOCAL_TIMEOUT_SECONDS = 300
 _ORPHAN_SECONDS = 2
+_COMMITS_BETWEEN_TIDIES = 100
 
-Tree = dict[str, tuple[str, str]]
-"""The mode and blob id of each path."""
+Entry = tuple[str, str]
+"""A mode and a blob id."""
+Tree = dict[str, Entry]
 
 
 class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.commits_until_tidy = 1
         self._git_dir: Path | None = None
 
     @property
+    def exists(self) -> bool:
+        return (self.root / ".git").is_file() or (self.root / ".git" / "objects").is_dir()
+
+    def create(self) -> None:
+        if not self.exists:
+            private_folder(self.root)
+            self.run("-c", "init.defaultBranch=main", "init", "--quiet", "--template=")
+
+    @property
     def git_dir(self) -> Path:
-        """Made on first use."""
         if self._git_dir is None or not self._git_dir.is_dir():
-            if not (self.root / ".git").is_file() and not (self.root / ".git" / "objects").is_dir():
-                private_folder(self.root)
-                self.run("-c", "init.defaultBranch=main", "init", "--quiet", "--template=")
+            self.create()
             self._git_dir = self.root / ".git"
             if self._git_dir.is_file():
                 self._git_dir = Path(self.text("rev-parse", "--absolute-git-dir"))
@@ -130,16 +139,23 @@ class Repository:
             head, _, head_tree = self.text("log", "-1", "--format=%H %T", "--", check=False).partition(" ")
             if tree != head_tree and (head or self.run("ls-tree", tree)):
                 self.run("update-ref", "HEAD", self.commit_tree(tree, [head] if head else [], message, at), head)
+                self.commits_until_tidy -= 1
 
     def commit_tree(self, tree: str, parents: Iterable[str], message: str, at: float) -> str:
         options = [part for parent in parents for part in ("-p", parent)]
         env = {"GIT_AUTHOR_DATE": f"@{max(int(at), 0)} +0000"}
         return self.text("commit-tree", "--no-gpg-sign", *options, tree, stdin=os.fsencode(message + "\n"), env=env)
 
+    def tidy(self) -> None:
+        """Pack loose objects once there are many. Each commit leaves a whole copy of its folder's listing."""
+        self.commits_until_tidy = _COMMITS_BETWEEN_TIDIES
+        options = ("gc.auto=1000", "gc.autoDetach=false", "gc.packRefs=false", "pack.threads=1")
+        self.run(*(part for option in options for part in ("-c", option)), "gc", "--auto", "--quiet", check=False)
+
     def uncommitted(self, folders: Iterable[str]) -> list[str]:
         """Paths under `folders` that differ from the last commit."""
         options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
-        self.git_dir  # noqa: B018 (makes the repository)
+        self.create()
         lines = self.run("-c", f"core.excludesFile={os.devnull}", "status", *options, "--", *folders).split(b"\0")
         return [os.fsdecode(line[3:]) for line in lines if line]
 
@@ -147,6 +163,24 @@ class Repository:
         lines = self.run("ls-tree", "-r", "-z", commit).split(b"\0")[:-1] if commit else []
         entries = (os.fsdecode(line).split("\t", 1) for line in lines)
         return {path: (entry[:6], entry.rpartition(" ")[2]) for entry, path in entries}
+
+    def has_reflog(self, ref: str) -> bool:
+        return bool(self.run("reflog", "show", "-1", ref, "--", check=False))
+
+    def differences(self, old: str | None, new: str) -> list[str]:
+        command = ("diff-tree", "--no-renames", old) if old else ("ls-tree",)
+        return [os.fsdecode(path) for path in self.run(*command, "-r", "-z", "--name-only", new).split(b"\0")[:-1]]
+
+    def make_tree(self, tree: Tree) -> str:
+        """Store a tree without going through the index, which belongs to the files."""
+        scratch = "refs/pi-lore/scratch"
+        lines = [f"commit {scratch}", "committer pi-lore <pi-lore@localhost> 0 +0000", "data 0", "deleteall"]
+        lines += [f"M {mode} {blob_id} {_quoted(path)}" for path, (mode, blob_id) in tree.items()]
+        with self.working():
+            self.run("fast-import", "--quiet", "--force", stdin=os.fsencode("\n".join(lines) + "\n\n"))
+            tree_id = self.text("rev-parse", f"{scratch}^{{tree}}")
+            self.run("update-ref", "-d", scratch)
+        return tree_id
 
     def blobs(self, blob_ids: Iterable[str]) -> dict[str, bytes]:
         """The content of those that exist."""
@@ -161,3 +195,7 @@ class Repository:
                 found[blob_id] = output[position : position + int(size)]
                 position += int(size) + 1
         return found
+
+
+def _quoted(path: str) -> str:
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

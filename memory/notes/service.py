@@ -20,10 +20,12 @@ from ...core.text import plural, well_formed
 from ..journal import Change
 from ..redact import mask_secrets, redact
 from ..store import Part, Store
-from . import names, tombstones
+from . import names, tombstones, work_tree
 from .front_matter import Document, parse_document, render_document
+from .learned_file import LEARNED_FOLDERS, is_learned_path
 from .mirror import Mirror, masked
 from .note_file import note_document, read_note, tidy_list
+from .purge import purge_repository
 from .repository import Repository
 from .tombstones import Tombstone, tombstone_content
 
@@ -34,8 +36,10 @@ class Notes(Part):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.lock = threading.RLock()
+        self.transfer_lock = threading.Lock()
+        """Held during a fetch, a push, packing or a rewrite. Never wait for `lock` while holding it."""
         self._opened: tuple[Repository, Mirror] | None = None
-        self._owes_commit = True
+        self.owes_commit = True
 
     @property
     def root(self) -> Path:
@@ -44,13 +48,14 @@ class Notes(Part):
 
     @property
     def repository(self) -> Repository:
-        return self._open()[0]
+        return self.open()[0]
 
     @property
     def mirror(self) -> Mirror:
-        return self._open()[1]
+        return self.open()[1]
 
-    def _open(self) -> tuple[Repository, Mirror]:
+    def open(self) -> tuple[Repository, Mirror]:
+        """The first call, and the first after `notes.repository` changed, brings the journal up to date."""
         root, opened = self.root, self._opened
         if opened and opened[0].root == root:
             return opened
@@ -60,7 +65,11 @@ class Notes(Part):
             for folder in names.NOTE_FOLDERS:
                 private_folder(private_folder(root) / folder)
             self._opened = opened = Repository(root), Mirror(self.store, root)
-            self._owes_commit = True
+            self.owes_commit = True
+            try:
+                work_tree.finish_move(opened[0])
+            except GitError as error:
+                self._owe_commit(error)
             self.refresh()
             return opened
 
@@ -163,8 +172,6 @@ class Notes(Part):
 
     def purge(self, erased: Sequence[Memory]) -> list[str]:
         """Take erased memories out of the files and of unpushed history. Returns what is out of reach."""
-        from .purge import purge_repository
-
         with self.lock:
             return purge_repository(self, erased)
 
@@ -173,12 +180,11 @@ class Notes(Part):
         with self.lock:
             if not self.root.is_dir():
                 self._opened = None
-            repository, mirror = self._open()
-            paths = mirror.changed(among)
+            paths = self.mirror.changed(among)
             if paths or among is None:
                 self.take_in(paths, "edit", time.time(), "user")
-            if paths or (self._owes_commit and among is None):
-                self._commit_hand_edits(repository)
+            if paths or self.owes_commit:
+                self._commit_hand_edits()
 
     def take_in(self, paths: Collection[str], action: str, now: float, actor: str) -> None:
         """Mirror these files, and try again those that were refused, since a rival may have gone."""
@@ -195,29 +201,33 @@ class Notes(Part):
         except (GitError, OSError) as error:
             self._owe_commit(error)
         else:
-            if self._owes_commit:
-                self._commit_hand_edits(self.repository)
+            if self.owes_commit:
+                self._commit_hand_edits()
 
     def _owe_commit(self, error: Exception) -> None:
-        self._owes_commit = True
+        self.owes_commit = True
         self.store.report("notes commit", f"Notes are saved but not committed yet. {error}")
 
-    def _commit_hand_edits(self, repository: Repository) -> None:
+    def commit_everything(self) -> None:
+        """Raises if that cannot be done, since a merge or a rewrite must start from a clean slate."""
+        repository = self.repository
+        paths = [
+            path
+            for path in repository.uncommitted((*names.NOTE_FOLDERS, *LEARNED_FOLDERS, tombstones.FOLDER))
+            if _is_ours(repository.root, path)
+        ]
+        if paths:
+            files = [repository.root / path for path in paths]
+            at = max((file.stat().st_mtime for file in files if file.exists()), default=time.time())
+            repository.commit(paths, f"Update {paths[0] if len(paths) == 1 else plural(len(paths), 'file')}", at)
+
+    def _commit_hand_edits(self) -> None:
         try:
-            paths = [
-                path
-                for path in repository.uncommitted((*names.NOTE_FOLDERS, tombstones.FOLDER))
-                if (names.is_note_path(path) or tombstones.tombstone_at(path)) and _is_plain(repository.root, path)
-            ]
-            if paths:
-                files = [repository.root / path for path in paths]
-                at = max((file.stat().st_mtime for file in files if file.exists()), default=time.time())
-                what = paths[0] if len(paths) == 1 else plural(len(paths), "file")
-                repository.commit(paths, f"Take in changes to {what}", at)
+            self.commit_everything()
         except (GitError, OSError) as error:
             self._owe_commit(error)
         else:
-            self._owes_commit = False
+            self.owes_commit = False
             self.store.report("notes commit", None)
 
     def _save(self, note: Note, action: str, now: float, actor: str, change: Change | None) -> Note:
@@ -250,12 +260,14 @@ class Notes(Part):
         content = self.repository.read(path) if path else None
         return path, None if content is None else parse_document(content)
 
-    def free_path(self, note: Note) -> str:
+    def free_path(self, note: Note, taken: Collection[str] = ()) -> str:
         """Where a new file for this note goes. The scope a with the name b/c has the usual path of c in a/b."""
         usual = names.note_path(note.scope, note.name)
         self._refuse_if_broken(usual)
         paths = (usual if number == 1 else f"{usual.removesuffix('.md')}~{number}.md" for number in count(1))
-        return next(path for path in paths if not names.inside(self.repository.root, path).exists())
+        return next(
+            path for path in paths if path not in taken and not names.inside(self.repository.root, path).exists()
+        )
 
     def _refuse_if_broken(self, path: str) -> None:
         if problem := self.mirror.problems().get(path):
@@ -280,7 +292,10 @@ def checked_text(text: str) -> str:
     return text
 
 
-def _is_plain(root: Path, path: str) -> bool:
+def _is_ours(root: Path, path: str) -> bool:
+    """Whether it is ours to commit. An editor's swap file or a link is not."""
+    if not (names.is_note_path(path) or is_learned_path(path) or tombstones.tombstone_at(path)):
+        return False
     try:
         file = names.inside(root, path)
     except BadInputError:

@@ -1,0 +1,77 @@
+"""Which operations are offered over MCP, and under what names."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import mcp_types as types
+
+from ..operation import Operation
+from ..table import operations
+
+FOLDER_ARGUMENT = "project"
+_FOLDER_SCHEMA = {"type": "string", "description": "The project's absolute path. By default where the server started."}
+
+Effect = Literal["reads", "adds", "overwrites", "syncs"]
+
+_NOTE_TOOLS: tuple[tuple[str, str, Effect, str], ...] = (
+    ("remember", "note-write", "overwrites", "Save a note. A note of the same name and scope is replaced."),
+    (
+        "recall",
+        "note-recall",
+        "reads",
+        "Search notes by meaning and keyword. `read` gives the whole of a truncated hit.",
+    ),
+    ("read", "note-read", "reads", "Read one note whole."),
+    ("edit", "note-edit", "overwrites", "Change a note's content or tags. What is left out stays."),
+    ("move", "note-move", "adds", "Give a note another scope or name. It keeps its id, and never replaces another."),
+    ("forget", "note-forget", "overwrites", "Delete a note, here and after a sync on every machine."),
+    ("list", "note-list", "reads", 'List notes by scope, then name. For their bodies, give fields: ["content"].'),
+    ("sync", "sync", "syncs", "Pull and push the notes repository's git remote, if it has one."),
+    ("mark_applied", "note-applied", "adds", "Say whether a recalled note shaped the work."),
+    ("batch_mark_applied", "notes-applied", "adds", "The same as mark_applied, for several notes at once."),
+    ("recall_stats", "note-recall-stats", "reads", "Count the verdicts on recalled notes, by distance."),
+)
+_PROJECT_TOOLS = (
+    ("recall_project", "recall", "Search a project's past turns, learned facts and notes, or read one by id."),
+    ("session_search", "sessions", "Find past Pi sessions by what was said or done in them."),
+    ("code_search", "code", "Find code in a project by question, keywords or symbol."),
+)
+
+
+@dataclass(frozen=True)
+class McpTool:
+    name: str
+    operation: Operation
+    effect: Effect
+    description: str
+    is_for_project: bool = False
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Of an operation that is also a tool in Pi, those that Pi's agent may set."""
+        return self.operation.tool.fields if self.operation.tool else tuple(self.operation.request.model_fields)
+
+    def declaration(self) -> types.Tool:
+        schema: dict[str, Any] = self.operation.request.model_json_schema()
+        schema["properties"] = {name: schema["properties"][name] for name in self.fields}
+        if self.is_for_project:
+            schema["properties"][FOLDER_ARGUMENT] = _FOLDER_SCHEMA
+        return types.Tool(
+            name=self.name,
+            description=self.description,
+            input_schema=schema,
+            output_schema=self.operation.reply.model_json_schema(mode="serialization"),
+            annotations=types.ToolAnnotations(
+                read_only_hint=self.effect == "reads",
+                destructive_hint=self.effect in ("overwrites", "syncs"),
+                open_world_hint=self.effect == "syncs",
+            ),
+        )
+
+
+def tools() -> list[McpTool]:
+    table = operations()
+    return [
+        *(McpTool(name, table[operation], effect, text) for name, operation, effect, text in _NOTE_TOOLS),
+        *(McpTool(name, table[operation], "reads", text, True) for name, operation, text in _PROJECT_TOOLS),
+    ]

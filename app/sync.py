@@ -1,0 +1,61 @@
+"""`sync`, on request and on a timer. It sits here because it erases what another machine has erased."""
+
+import os
+import threading
+import time
+from collections.abc import Mapping
+
+from ..core.api.notes import SyncNotes, SyncReply
+from ..core.errors import LoreError
+from ..memory.call import Call
+from ..memory.notes.keeper import NotesKeeper
+from ..memory.notes.sync import Sync
+from ..memory.store import Part, Store
+
+
+def sync(call: Call, request: SyncNotes) -> SyncReply:
+    return _sync(call.store, call.caller.env or os.environ, call.now, call.cancelled, request.pull_first)
+
+
+def _sync(store: Store, env: Mapping[str, str], now: float, cancelled: threading.Event, pull_first: bool) -> SyncReply:
+    try:
+        reply = store.part(Sync).run(env, now, cancelled, pull_first)
+    finally:
+        if erased := store.part(Sync).erased_elsewhere():
+            from .erase import erase
+
+            erase(store, erased, now)
+    for source in ("automatic sync", "notes conflicts"):
+        store.report(source, None)
+    return reply
+
+
+class AutoSync(Part):
+    """Uses the credentials of the Pi that was opened last, or with none open, what git finds without a shell."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._tried_at = 0.0
+        self._worker = store.worker("sync timer", self._sync_when_due)
+        store.part(NotesKeeper).on_activity(self._worker.wake)
+        self._worker.wake()
+
+    def _sync_when_due(self) -> float | None:
+        store = self.store
+        interval = store.settings.notes.auto_sync_minutes * 60
+        if not interval:
+            return None
+        wait = max(self._tried_at, store.database.state("notes:synced_at", 0)) + interval - time.time()
+        if 0 < wait <= interval:
+            return wait
+        self._tried_at = time.time()
+        lent = [bridge.caller.env for bridge in store.bridges.connected() if bridge.caller.env]
+        try:
+            reply = _sync(store, lent[-1] if lent else os.environ, time.time(), self._worker.stopping, pull_first=True)
+        except LoreError as error:
+            store.report("automatic sync", str(error))
+        else:
+            if reply.conflicts:
+                store.report("notes conflicts", " ".join(reply.conflicts))
+                store.bridges.notice(reply.render(), "warning")
+        return interval

@@ -1,0 +1,108 @@
+"""Reading and changing one note, given by name and scope."""
+
+from typing import Literal
+
+from ...core.api.notes import EditNote, MoveNote, NoteChanged, NoteName, RememberNote, WholeNote
+from ...core.errors import BadInputError, NotFoundError
+from ...core.records.note import Note
+from ..call import Call
+from ..lifecycle.marks import Marks
+from .front_matter import write_time
+from .names import checked_name, checked_scope
+from .note_file import tidy_list
+from .service import Notes, checked_text
+
+
+def means_this_project(call: Call, scope: str | None) -> bool:
+    return scope == "." or (scope is None and call.caller.surface != "mcp")
+
+
+def exact_scope(call: Call, scope: str | None) -> str:
+    if means_this_project(call, scope):
+        return call.project.scope
+    if (scope or "").strip() == "all":
+        raise BadInputError("`all` is for searching and listing. Give one scope, or `global`.")
+    return checked_scope(scope or "")
+
+
+def write(call: Call, request: RememberNote) -> NoteChanged:
+    notes, scope = call.store.part(Notes), exact_scope(call, request.scope)
+    with notes.lock:
+        old = notes.find(scope, request.name) if request.name else None
+        note = notes.write(
+            request.content,
+            scope,
+            call.now,
+            name=request.name or None,
+            tags=request.tags or (),
+            category=old.category if old else "fact",
+            importance=old.importance if old else 0.5,
+            links=old.links if old else (),
+            author="agent" if call.caller.is_agent else "user",
+            source=request.source,
+        )
+    return _changed(note, "saved")
+
+
+def read(call: Call, request: NoteName) -> WholeNote:
+    note = _named(call, request.scope, request.name)
+    call.store.part(Marks).record_use([note.id], call.now)
+    return whole_note(note)
+
+
+def edit(call: Call, request: EditNote) -> NoteChanged:
+    fields: dict[str, object] = {}
+    if request.content is not None:
+        fields |= {"text": checked_text(request.content), "author": call.actor}
+    if request.tags is not None:
+        fields["tags"] = tidy_list(request.tags)
+    if not fields:
+        raise BadInputError("There is nothing to change. Give `content`, `tags` or both.")
+    note = _named(call, request.scope, request.name)
+    return _changed(call.store.part(Notes).update(note, call.now, call.actor, None, **fields), "saved")
+
+
+def move(call: Call, request: MoveNote) -> NoteChanged:
+    note = _named(call, request.from_scope, request.name)
+    scope = note.scope if request.to_scope is None else exact_scope(call, request.to_scope)
+    name = note.name if request.new_name is None else checked_name(request.new_name)
+    if (scope, name) == (note.scope, note.name):
+        raise BadInputError("The note is there already. Give another `to_scope` or a `new_name`.")
+    return _changed(call.store.part(Notes).update(note, call.now, call.actor, scope=scope, name=name), "moved")
+
+
+def forget(call: Call, request: NoteName) -> NoteChanged:
+    note = _named(call, request.scope, request.name)
+    call.store.part(Notes).delete(note, call.now, actor=call.actor)
+    return _changed(note, "forgotten")
+
+
+def whole_note(note: Note) -> WholeNote:
+    return WholeNote(
+        id=note.id,
+        name=note.name,
+        scope=note.scope or "global",
+        tags=list(note.tags),
+        content=note.text,
+        source=note.source,
+        kind=note.category,
+        importance=note.importance,
+        created_at=write_time(note.created_at),
+        updated_at=write_time(note.at),
+    )
+
+
+def _named(call: Call, scope: str | None, name: str) -> Note:
+    """A project's notes may still lie under a scope that it had before."""
+    notes = call.store.part(Notes)
+    try:
+        return notes.get(exact_scope(call, scope), name)
+    except NotFoundError:
+        for former in call.project.former_scopes if means_this_project(call, scope) else ():
+            if note := notes.find(former, name):
+                return note
+        raise
+
+
+def _changed(note: Note, status: Literal["saved", "moved", "forgotten"]) -> NoteChanged:
+    return NoteChanged(id=note.id, name=note.name, scope=note.scope or "global", status=status)

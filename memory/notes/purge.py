@@ -1,0 +1,162 @@
+"""Taking erased memories out of the repository: its files, and every commit that has not left this machine."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from ...core.errors import LoreError
+from ...core.records.episode import Episode
+from ...core.records.memory import Memory
+from ...core.records.note import Note
+from ...core.text import plural
+from . import names, work_tree
+from .learned_file import is_learned_path
+from .remote import FETCHED
+from .repository import Repository
+from .tombstones import Tombstone, says_erased, tombstone_content
+
+if TYPE_CHECKING:
+    from .service import Notes
+
+_UNPUSHED = ("HEAD", "--not", "--remotes", f"--glob={FETCHED}/*")
+_REWRITTEN = "refs/pi-lore/rewritten"
+_ID = re.compile(rb"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_ID_LINE = re.compile(rb"(?mi)^id\s*:.*$")
+_GENERATIONS = 3
+"""How many forgotten files may have had one path, and so an id derived from it."""
+
+
+def purge_repository(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
+    with notes.store.database.write() as connection:
+        sql = "DELETE FROM note_recalls WHERE memory_id IN (SELECT value FROM json_each(?))"
+        connection.execute(sql, (json.dumps([memory.id for memory in erased]),))
+    try:
+        repository = notes.repository
+        with notes.transfer_lock:
+            work_tree.finish_move(repository)
+            notes.commit_everything()
+            _leave_tombstones(notes, erased)
+            return _purge_history(notes, erased) if repository.exists and repository.resolve("HEAD") else []
+    except LoreError as error:
+        return [f"The git history of {notes.root} could not be cleaned. {error} Then erase again."]
+
+
+def _leave_tombstones(notes: "Notes", erased: Sequence[Memory]) -> None:
+    """For notes, and for what has travelled. The other machines then erase their copies too."""
+    now, database = time.time(), notes.store.database
+    files: dict[str, bytes | None] = {}
+    for memory in erased:
+        shared = database.value("SELECT path FROM shared_files WHERE id = ?", (memory.id,))
+        path = notes.mirror.path_of(memory.id) or shared
+        if path or isinstance(memory, Note):
+            grave = Tombstone(memory.id, memory.kind).path
+            files |= {path: None} if path and path != grave else {}
+            if not says_erased(notes.repository.read(grave) or b""):
+                files[grave] = tombstone_content(now, erased=True)
+    if files:
+        notes.repository.write(files)
+        notes.take_in([path for path in files if names.is_note_path(path)], "erase", now, "user")
+        notes.repository.commit(files, "Erase", now)
+
+
+def _purge_history(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
+    repository = notes.repository
+    tainted = _tainted_blobs(repository, erased)
+    if not tainted:
+        return []
+    with repository.working():
+        current = [path for path, (_, blob_id) in repository.tree("HEAD").items() if blob_id in tainted]
+        # Such a file is a fact that quotes an erased turn. The next sync writes it again, from the journal.
+        outdated = [path for path in current if is_learned_path(path)]
+        repository.write(dict.fromkeys(outdated))
+    if outdated:
+        repository.commit(outdated, "Erase", time.time())
+    with repository.working():
+        _rewrite(
+            repository, {blob_id: path for blob_id, path in tainted.items() if path not in {*current} - {*outdated}}
+        )
+        logs = [ref for ref in ("HEAD", f"refs/heads/{repository.branch()}") if repository.has_reflog(ref)]
+        if logs:
+            repository.run("reflog", "expire", "--expire=now", "--expire-unreachable=now", *logs)
+        repository.run("repack", "-a", "-d", "-q")
+        repository.run("prune", "--expire=now")
+    left = repository.blobs(tainted)
+    if not left:
+        return []
+    pushed = repository.text("rev-list", "--objects", "--remotes", f"--glob={FETCHED}/*")
+    if any(line.partition(" ")[0] in left for line in pushed.splitlines()):
+        return [
+            f"Git history that was already synced holds {plural(len(left), 'version')} of it: in {repository.root}, "
+            "on the remote and in its clones. Rewrite that history, or start a new repository."
+        ]
+    return [f"Another file, branch, tag or stash in {repository.root} still holds it. Remove that and erase again."]
+
+
+def _tainted_blobs(repository: Repository, erased: Sequence[Memory]) -> dict[str, str]:
+    """Each version, on any branch, of an erased memory's file or of a fact that quotes one, with a path that had it."""
+    ids = {memory.id.replace("-", "").encode() for memory in erased}
+    has_notes = any(isinstance(memory, Note) for memory in erased)
+    has_turns = any(isinstance(memory, Episode) for memory in erased)
+    options = ("--all", "--raw", "-m", "--root", "-z", "--no-renames", "--no-abbrev", "--format=")
+    fields = [os.fsdecode(field) for field in repository.run("log", *options).split(b"\0") if field.strip()]
+    versions = {(change.split()[3], path) for change, path in zip(fields[::2], fields[1::2], strict=True)}
+    wanted = [
+        (blob, path) for blob, path in versions if is_learned_path(path) or (has_notes and names.is_note_path(path))
+    ]
+    blobs = repository.blobs(blob_id for blob_id, _ in wanted)
+    tainted: dict[str, str] = {}
+    for blob_id, path in wanted:
+        content = blobs.get(blob_id)
+        if content is None:
+            continue
+        content = content.replace(b"\0", b"")  # UTF-16
+        own_line = _ID_LINE.search(content)
+        searched = content if has_turns and is_learned_path(path) else own_line.group() if own_line else b""
+        found: list[bytes] = _ID.findall(searched)
+        found = found or [names.id_from_path(path, attempt).encode() for attempt in range(_GENERATIONS)]
+        if any(one.replace(b"-", b"").lower() in ids for one in found):
+            tainted[blob_id] = path
+    return tainted
+
+
+def _rewrite(repository: Repository, tainted: dict[str, str]) -> None:
+    """Replay the unpushed commits without those blobs. The last commit's files come out the same."""
+    head = repository.resolve("HEAD") or ""
+    if not repository.text("rev-list", "-1", *_UNPUSHED):
+        return
+    repository.run("update-ref", _REWRITTEN, head)
+    options = ("--no-data", "--reference-excluded-parents", "--reencode=yes", _REWRITTEN, *_UNPUSHED[1:])
+    try:
+        stream = repository.run("-c", "core.quotePath=false", "fast-export", *options)
+        repository.run("fast-import", "--quiet", "--force", stdin=_filtered(stream, tainted))
+        repository.run("update-ref", "HEAD", _REWRITTEN, head)
+    finally:
+        repository.run("update-ref", "-d", _REWRITTEN)
+
+
+def _filtered(stream: bytes, tainted: dict[str, str]) -> bytes:
+    """A fast-export stream without the blobs. A name is often a note's first words, so messages lose it too."""
+    stems = {os.fsencode(path).rpartition(b"/")[2][: -len(".md")] for path in tainted.values()}
+    stems |= {os.fsencode(names.place_of(path)[1]) for path in tainted.values()}
+    output: list[bytes] = []
+    position = 0
+    while position < len(stream):
+        end = stream.index(b"\n", position) + 1
+        line, position = stream[position:end], end
+        if line.startswith(b"data "):
+            end = position + int(line[len("data ") :])
+            message, position = stream[position:end], end
+            message = b"Change a note that was later erased\n" if _names_one(message, stems) else message
+            line = b"data %d\n%s" % (len(message), message)
+        elif line.startswith(b"M ") and line.split(b" ", 3)[2].decode() in tainted:
+            line = b"D " + line.split(b" ", 3)[3]
+        output.append(line)
+    return b"".join(output)
+
+
+def _names_one(message: bytes, stems: Collection[bytes]) -> bool:
+    words = (*message.split(), message.strip())
+    return any(word.rpartition(b"/")[2].removesuffix(b".md") in stems for word in words)

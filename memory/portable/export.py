@@ -1,0 +1,127 @@
+"""`export`. The folder appears whole or not at all, and holds no text that was forgotten."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ...core.api.notes import Export, Exported
+from ...core.clock import iso_time
+from ...core.errors import BadInputError, LoreError, StoreError
+from ...core.records.base import MemoryKind
+from ...core.records.episode import Episode
+from ...core.records.memory import Memory
+from ...core.version import VERSION
+from ..call import Call
+from ..facts.view import visible_text
+from ..lifecycle.marks import Marks
+from ..notes.service import Notes
+from ..store import Store
+from . import layout
+
+_BATCH = 500
+
+
+def export(call: Call, request: Export) -> Exported:
+    target = Path(call.caller.cwd, os.path.expanduser(request.folder)).resolve()  # noqa: PTH111 (raises on ~nobody)
+    try:
+        if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+            raise BadInputError(f"{target} is not empty. Name a new folder.")
+        if target.is_relative_to(call.store.part(Notes).root):
+            raise BadInputError(f"{target} is inside the notes repository. Name a folder elsewhere.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = Path(tempfile.mkdtemp(dir=target.parent, prefix=".pi-lore-export-"))
+        try:
+            manifest = _write(call, unfinished)
+            unfinished.replace(target)
+        finally:
+            shutil.rmtree(unfinished, ignore_errors=True)
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {target}: {error.strerror}. Name another folder, or free some space."
+        ) from error
+    return Exported(folder=str(target), episodes=manifest.episodes, facts=manifest.facts, notes=manifest.notes)
+
+
+def _write(call: Call, folder: Path) -> layout.Manifest:
+    store = call.store
+    manifest = layout.Manifest(
+        format=layout.FORMAT,
+        version=VERSION,
+        exported_at=iso_time(call.now),
+        episodes=_write_rows(folder / layout.EPISODES, _memories(call, "episode")),
+        facts=_write_rows(folder / layout.FACTS, _memories(call, "fact")),
+        notes=_copy_notes(store.part(Notes), folder / layout.NOTES),
+    )
+    _write_rows(folder / layout.PROJECTS, _projects(store))
+    _write_rows(folder / layout.MARKS, _marks(store))
+    _write_rows(folder / layout.TOMBSTONES, _tombstones(store))
+    _write_rows(folder / layout.MANIFEST, [manifest])
+    return manifest
+
+
+def _write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
+    count = 0
+    with path.open("wb") as file:
+        for row in rows:
+            file.write(row.model_dump_json().encode() + b"\n")
+            count += 1
+        file.flush()
+        os.fsync(file.fileno())
+    return count
+
+
+def _memories(call: Call, kind: MemoryKind) -> Iterator[Memory]:
+    ids = [
+        row[0] for row in call.store.database.rows("SELECT id FROM memories WHERE kind = ? ORDER BY at, id", (kind,))
+    ]
+    for start in range(0, len(ids), _BATCH):
+        if call.cancelled.is_set():
+            raise LoreError("The export was cancelled, and nothing was written. Run it again.")
+        call.progress(f"Exporting {kind}s", start, len(ids))
+        found = call.store.journal.get_many(ids[start : start + _BATCH])
+        for memory in filter(None, map(found.get, ids[start : start + _BATCH])):
+            yield visible_text(call.store, memory) if isinstance(memory, Episode) else memory
+
+
+def _copy_notes(notes: Notes, folder: Path) -> int:
+    with notes.lock:
+        notes.refresh()
+        paths = [row[0] for row in notes.store.database.rows("SELECT path FROM note_files WHERE id IS NOT NULL")]
+        for path in paths:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(notes.root / path, folder / path)
+    return len(paths)
+
+
+def _projects(store: Store) -> Iterator[layout.ProjectRow]:
+    for project in store.projects.all():
+        aliases = store.database.rows("SELECT alias FROM project_aliases WHERE project_id = ?", (project.id,))
+        yield layout.ProjectRow(
+            id=project.id,
+            name=project.name,
+            scope=project.scope,
+            root=str(project.root),
+            aliases=[row[0] for row in aliases],
+            former_scopes=store.database.state(f"former_scopes:{project.id}", []),
+            active_days=store.part(Marks).active_days(project.id),
+        )
+
+
+def _marks(store: Store) -> Iterator[layout.MarkRow]:
+    marks = store.part(Marks)
+    sql = "SELECT memory_id FROM marks UNION SELECT memory_id FROM archive INTERSECT SELECT id FROM memories"
+    for (memory_id,) in store.database.rows(sql):
+        yield layout.MarkRow(id=memory_id, archived=marks.is_archived(memory_id), **asdict(marks.of(memory_id)))
+
+
+def _tombstones(store: Store) -> Iterator[layout.TombstoneRow]:
+    claims: dict[str, list[str]] = {}
+    for fact_id, key in store.database.rows("SELECT fact_id, key FROM forgotten_claims"):
+        claims.setdefault(fact_id, []).append(key)
+    for row in store.database.rows("SELECT id, kind, reason, at FROM tombstones"):
+        yield layout.TombstoneRow(**row, claims=claims.get(row["id"], []))

@@ -1,0 +1,194 @@
+"""Reading an export. It only adds: what is here already stays, and what was forgotten here stays forgotten."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ...core.errors import BadInputError, LoreError
+from ...core.records.episode import Episode
+from ...core.records.fact import Fact
+from ...core.records.note import Note
+from ...core.text import sniff_encoding
+from ..call import Call
+from ..facts.reconcile import settle
+from ..lifecycle.marks import Mark, Marks
+from ..notes import names
+from ..notes.front_matter import BrokenFileError, parse_document, render_document
+from ..notes.mirror import Mirror, masked
+from ..notes.note_file import note_document
+from ..notes.service import Notes
+from ..store import Store
+from . import layout
+
+RowT = TypeVar("RowT", bound=BaseModel)
+_BATCH = 500
+
+
+def is_export(folder: Path) -> bool:
+    return (folder / layout.MANIFEST).is_file()
+
+
+def load_export(call: Call, folder: Path) -> dict[str, int]:
+    """How many episodes, facts and notes were added. All files are checked before anything is stored."""
+    store = call.store
+    manifest = _read_manifest(folder)
+    projects = list(_rows(folder / layout.PROJECTS, layout.ProjectRow))
+    marks = list(_rows(folder / layout.MARKS, layout.MarkRow))
+    graves = list(_rows(folder / layout.TOMBSTONES, layout.TombstoneRow))
+    for name, model, expected in ((layout.EPISODES, Episode, manifest.episodes), (layout.FACTS, Fact, manifest.facts)):
+        if (found := sum(1 for _ in _rows(folder / name, model))) < expected:
+            raise BadInputError(
+                f"{folder / name} has {found:,} of its {expected:,} rows. "
+                f"Copy it again, or if you removed them, correct the count in {layout.MANIFEST}."
+            )
+    notes = _read_notes(store, folder / layout.NOTES)
+    owners = {project.id: _register(store, project) for project in projects}
+    added = {
+        "episodes": _add(call, _rows(folder / layout.EPISODES, Episode), owners, manifest.episodes),
+        "facts": _add(call, _rows(folder / layout.FACTS, Fact), owners, manifest.facts),
+        "notes": _add_notes(call, notes),
+    }
+    _add_marks(call, marks)
+    _add_tombstones(store, graves)
+    return added
+
+
+def _read_manifest(folder: Path) -> layout.Manifest:
+    path = folder / layout.MANIFEST
+    try:
+        data = path.read_bytes()
+        manifest = layout.Manifest.model_validate_json(data.decode(sniff_encoding(data)))
+    except (OSError, ValueError) as error:
+        raise BadInputError(f"{path} is damaged. Export again.") from error
+    if manifest.format > layout.FORMAT:
+        raise BadInputError(f"{folder} was written by the newer pi-lore {manifest.version}. Upgrade to read it.")
+    return manifest
+
+
+def _rows(path: Path, model: type[RowT]) -> Iterator[RowT]:
+    number = 0
+    try:
+        with path.open("rb") as file:
+            encoding = sniff_encoding(file.read(4))
+        with path.open(encoding=encoding) as file:
+            for number, line in enumerate(file, start=1):  # noqa: B007 (for the message)
+                if line.strip():
+                    yield model.model_validate_json(line)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        what = f"{'.'.join(map(str, problem['loc']))} {problem['msg']}".strip()
+        raise BadInputError(f"Line {number} of {path} cannot be read ({what}). Correct it or export again.") from error
+    except UnicodeError as error:
+        raise BadInputError(f"{path} is not UTF-8 or UTF-16. Save it as UTF-8.") from error
+    except OSError as error:
+        raise BadInputError(f"{path} cannot be read: {error.strerror}. Copy the whole export.") from error
+
+
+def _register(store: Store, project: layout.ProjectRow) -> str | None:
+    """The project's id here, or None if it is excluded. A path alone does not join projects with other remotes."""
+    if store.settings.excludes(Path(project.root)):
+        return None
+    database = store.database
+    remotes = [alias for alias in project.aliases if alias.startswith("remote:")]
+    with database.write() as connection:
+        sql = "SELECT project_id FROM project_aliases WHERE alias = ?"
+        known = [database.value(sql, (alias,)) for alias in remotes]
+        has_remote = "SELECT 1 FROM project_aliases WHERE project_id = ? AND alias LIKE 'remote:%'"
+        known += [
+            owner
+            for alias in project.aliases
+            if (owner := database.value(sql, (alias,))) and not (remotes and database.value(has_remote, (owner,)))
+        ]
+        owner = project.id if store.projects.get(project.id) else next(filter(None, known), project.id)
+        row = (owner, project.name, names.checked_scope(project.scope), project.root)
+        connection.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?, ?)", row)
+        connection.executemany(
+            "INSERT OR IGNORE INTO project_aliases VALUES (?, ?)", [(a, owner) for a in project.aliases]
+        )
+        connection.executemany(
+            "INSERT OR IGNORE INTO active_days VALUES (?, ?)", [(owner, d) for d in project.active_days]
+        )
+        if project.former_scopes and not database.state(f"former_scopes:{owner}"):
+            database.set_state(f"former_scopes:{owner}", project.former_scopes)
+    return owner
+
+
+def _add(call: Call, memories: Iterator[Episode | Fact], owners: dict[str, str | None], total: int) -> int:
+    journal, added, seen = call.store.journal, 0, 0
+    facts: list[Fact] = []
+    while batch := list(islice(memories, _BATCH)):
+        if call.cancelled.is_set():
+            raise LoreError("The import was cancelled. Run it again to add the rest.")
+        present = journal.get_many(memory.id for memory in batch)
+        with journal.change("import", at=call.now, actor=call.actor) as change:
+            for memory in batch:
+                owner = owners.get(memory.owner, memory.owner)
+                owned = memory.model_copy(update={"owner": owner})
+                added += bool(owner) and memory.id not in present and change.put(owned)
+                facts += [owned] if owner and isinstance(owned, Fact) else []
+        seen += len(batch)
+        call.progress("Reading the export", seen, total)
+    # Only now, since a fact's status depends on all its rivals.
+    for start in range(0, len(facts), _BATCH):
+        with journal.change("import", at=call.now, actor=call.actor) as change:
+            settle(call.store, change, facts[start : start + _BATCH])
+    return added
+
+
+def _read_notes(store: Store, folder: Path) -> dict[str, tuple[Note, bytes]]:
+    reader = Mirror(store, folder)
+    notes: dict[str, tuple[Note, bytes]] = {}
+    for path, (_, reading) in reader.read(sorted(reader.walk())).items():
+        if isinstance(reading, str):
+            raise BrokenFileError(f"{folder / path} {reading}")
+        if reading:
+            notes[path] = (reading[0], (folder / path).read_bytes())
+    return notes
+
+
+def _add_notes(call: Call, arriving: dict[str, tuple[Note, bytes]]) -> int:
+    """In one commit. Of two versions of a note the later wins, and a different note of a taken name is renamed."""
+    notes, journal = call.store.part(Notes), call.store.journal
+    files: dict[str, bytes | None] = {}
+    with notes.lock:
+        notes.refresh()
+        present = journal.get_many(note.id for note, _ in arriving.values())
+        for note, content in arriving.values():
+            here = present.get(note.id)
+            if journal.is_buried(note.id) or (here and here.at >= note.at):
+                continue
+            if notes.mirror.id_at(note.scope, note.name) not in (None, note.id):
+                note = note.model_copy(update={"name": f"{note.name}-{note.short_id}"})
+            old_path = notes.mirror.path_of(note.id)
+            stays = old_path and notes.mirror.id_at(note.scope, note.name) == note.id
+            files |= {old_path: None} if old_path else {}
+            path = old_path if old_path and stays else notes.free_path(note, taken=files)
+            files[path] = render_document(note_document(masked(note), parse_document(content)))
+        if files:
+            notes.repository.write(files)
+            notes.take_in(files, "import", call.now, call.actor)
+            notes.commit(files, "Import notes", call.now)
+    return sum(content is not None for content in files.values())
+
+
+def _add_marks(call: Call, rows: list[layout.MarkRow]) -> None:
+    marks = call.store.part(Marks)
+    present = call.store.journal.get_many(row.id for row in rows)
+    new = [row for row in rows if row.id in present and marks.of(row.id) == Mark()]
+    with call.store.database.write():
+        for row in new:
+            marks.put(row.id, Mark(**row.model_dump(exclude={"id", "archived"})))
+        marks.archive([row.id for row in new if row.archived], call.now)
+
+
+def _add_tombstones(store: Store, graves: list[layout.TombstoneRow]) -> None:
+    with store.database.write() as connection:
+        for grave in graves:
+            if store.journal.get(grave.id) is None:
+                row = (grave.id, grave.kind, grave.reason, grave.at)
+                connection.execute("INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?, ?)", row)
+                claims = [(key, grave.id, grave.at) for key in grave.claims]
+                connection.executemany("INSERT OR IGNORE INTO forgotten_claims VALUES (?, ?, ?)", claims)
