@@ -9,7 +9,15 @@ log = logging.getLogger(__name__)
 
 # In order of need: a first prompt waits for recall.
 SERVICES: tuple[str, ...] = (
+    "memory.facts.graph:Graph",
+    "hooks.capture:Capture",
+    "memory.embedding.service:Embedding",
+    "memory.index.service:Index",
     "memory.notes.keeper:NotesKeeper",
+    "workspace.code.service:CodeIndexes",
+    "app.backup:WeeklyBackups",
+    "app.sync:AutoSync",
+    "consolidation.worker:Consolidator",
 )
 
 

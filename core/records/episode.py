@@ -28,6 +28,8 @@ class Episode(BaseMemory):
     tools: tuple[ToolUse, ...] = ()
     files: tuple[str, ...] = ()
     """Files touched, relative to the repository."""
+    changed: tuple[str, ...] = ()
+    """Those of `files` that the turn wrote, moved or deleted."""
     outcome: Outcome = "finished"
     origin: Literal["user", "extension", "subagent"] = "user"
     session_id: str = ""
