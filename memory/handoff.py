@@ -70,8 +70,12 @@ def latest_handoff(store: Store, project: Project, exclude_session: str = "") ->
         worktree, branch = next(iter(store.database.rows(sql, (seq,))), ("", ""))
         return worktree != str(project.root), branch not in ("", project.branch)
 
-    handoffs = (handoff_of(store, row["session_id"]) for row in sorted(rows, key=lambda row: distance(row["seq"])))
-    return next(filter(None, handoffs), None)
+    for row in sorted(rows, key=lambda row: distance(row["seq"])):
+        # A handoff that was synced from another machine has no turns here.
+        handoff = handoff_of(store, row["session_id"]) or store.journal.get(handoff_id(row["session_id"]))
+        if isinstance(handoff, Episode):
+            return handoff
+    return None
 
 
 def _latest_sitting(store: Store, session_id: str) -> list[Episode]:

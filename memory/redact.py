@@ -5,6 +5,8 @@ There is no entropy rule: it cannot tell a key from a commit hash.
 """
 
 import re
+from collections.abc import Iterator
+from string import ascii_lowercase
 
 MASK = "[secret]"
 
@@ -35,34 +37,42 @@ _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}:)([^\s/]{1,256})(?=@[\w\[])")
 _WEBHOOK = re.compile(r"((?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/)([\w/-]{20,})")
 _HEADER = re.compile(
-    r"(\bbearer |authorization[\"']?[:=] ?[\"']?(?:basic|token) )((?=[\w.~+/=-]{0,40}(?-i:[0-9=]|.[A-Z]))[\w.~+/=-]{12,})",
+    r"(\bbearer |authorization[\"']?[:=] ?[\"']?(?:basic|token) )"
+    r"((?=[\w.~+/=-]{0,40}(?-i:[0-9=]|.[A-Z]))[\w.~+/=-]{12,})",
     re.IGNORECASE | re.ASCII,
 )
 _COOKIE = re.compile(r"(\b(?:Set-)?Cookie: ?[\w.-]{1,64}=)([^\r\n\"']{8,})")
 _COMMAND_PASSWORD = re.compile(
-    r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,64}:|\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p[\"']?|\bsshpass -p ?[\"']?)"
+    r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,64}:"
+    r"|\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p[\"']?|\bsshpass -p ?[\"']?)"
     r"([^\s\"']+)"
 )
 
-_NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
+_NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "credential", "_auth")
 _ASSIGNMENT = re.compile(
-    r"""(?P<name>(?P<password>pass(?:word|wd|phrase)|[_.-](?:pass|pwd)|(?<=;)pwd)
-        | secret(?:[_-]?key(?:_base)?)? | token | credentials? | _auth
-        | (?:api|access|private|account|signing|encryption|master|license|auth|app)[ _-]?key | (?-i:_KEY))
+    r"""(?P<name>(?P<password>pass(?:word|wd|phrase) | (?<=[_.-])pass | (?<=[_.;-])pwd)
+        | secret(?:[_-]?key(?:_base)?)? | token | credentials? | _auth | key)
     (?:\\?["'`]\]?|\*\*)?
-    (?P<sign>(?::[ ]?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=))[ \t]{0,20} | [ ]?:(?:\*\*)?[ \t]{0,20} | [ ]is:?[ ] | [ ])
+    (?P<sign>(?::[ ]?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=))[ \t]{0,20}
+        | [ ]?:(?:\*\*)?[ \t]{0,20} | [ ]is:?[ ] | [ ])
     (?: (?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){1,2000}+)(?P=quote)
-      | ["']?(?P<bare>[^\s"'`\\]{1,2000}+) )""",
+      | ["']?(?P<bare>[^\s"'`\\]{1,500}+) )""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+_SECRET_KIND_OF_KEY = re.compile(r"(?:api|access|private|account|signing|encryption|master|license|auth|app)[ _-]?\Z")
+_ELEMENT = re.compile(r"(<(?:password|passphrase|secret|api_?key|token)>)([^<\s]{3,500})(?=</)", re.IGNORECASE)
+_REST_OF_WORD = re.compile(r"[\w+/=.-]*")
 _PLACEHOLDER = re.compile(
     r"\[secret\].*|\$[A-Za-z_]\w*|\$[{(].*|\{.*|<.*>|%\(?\w+[%)]?s?|[*x.…•_-]+|\[[A-Za-z_ ]+\]|(?:~|\.{1,2})/.*"
     r"|true|false|null|none|nil|undefined|str|string|text|bytes|int|number|bool|boolean|any|required|optional",
     re.IGNORECASE,
 )
-_EXPRESSION = re.compile(r"[&*!]?[A-Za-z_][\w.:?]*[(\[<].*|[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]\w*)+!?|[(\[=>:].*")
+_CALL = re.compile(r"[&*!]?[A-Za-z_](?:[A-Za-z_.:?]*[(\[<].*|[\w.:?]*[(\[<](?:[\w.]*|.*[)\]>].*))|[(\[=>:].*")
+_ATTRIBUTE = re.compile(r"[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]\w*)+!?")
+_FROM_SETTINGS = ("process.", "os.", "self.", "this.", "settings.", "config.", "env.", "args.")
 _NAME = re.compile(r"[A-Za-z_-]+")
 _SECRET_WORD = re.compile("pass|pwd|secret|token|key|cred", re.IGNORECASE)
+_NEXT_PARAMETER = re.compile(r"[&;](?=[\w ]{1,40}=)")
 _FLAG = re.compile(r"(?:^|\s)--[\w-]*$")
 _VARIABLE_WITH_DIGIT = re.compile(r"[a-z_]+[a-z]\d|(?:[A-Za-z]+\d{0,3}_)+[A-Za-z]*\d{0,3}")
 
@@ -117,7 +127,9 @@ def mask_secrets(text: str) -> str:
         text = _COOKIE.sub(_mask_value, text)
     if "curl" in text or "mysql" in text or "sshpass" in text:
         text = _COMMAND_PASSWORD.sub(_mask_value, text)
-    return _mask_assignments(text) if any(hint in lowered for hint in _NAME_HINTS) else text
+    if "</" in text:
+        text = _ELEMENT.sub(_mask_value, text)
+    return _mask_assignments(text)
 
 
 def _mask_value(match: re.Match[str]) -> str:
@@ -132,61 +144,76 @@ def _mask_private_key(match: re.Match[str]) -> str:
 
 
 def _mask_assignments(text: str) -> str:
+    lowered = text.encode("ascii", "replace").lower().decode()  # of the same length, unlike text.lower()
     kept: list[str] = []
-    copied = position = 0
-    while match := _ASSIGNMENT.search(text, position):
-        span = _secret_span(text, match)
-        if span:
+    copied = 0
+    for start in sorted(start for hint in _NAME_HINTS if hint in lowered for start in _occurrences(lowered, hint)):
+        match = _ASSIGNMENT.match(text, start) if start >= copied else None
+        if match and (span := _secret_span(text, match, before=lowered[max(start - 40, 0) : start])):
             kept += text[copied : span[0]], MASK
             copied = span[1]
-        # A value that is no secret may hold the next assignment, as in `token: password=x`.
-        position = span[1] if span else match.end("sign")
     return "".join(kept) + text[copied:]
 
 
-def _secret_span(text: str, match: re.Match[str]) -> tuple[int, int] | None:
+def _occurrences(text: str, word: str) -> Iterator[int]:
+    position = -1
+    while (position := text.find(word, position + 1)) >= 0:
+        yield position
+
+
+def _secret_span(text: str, match: re.Match[str], before: str) -> tuple[int, int] | None:
     """Where the assigned value is, unless it reads as code, prose or a placeholder."""
     name, sign, is_password = match["name"], match["sign"], bool(match["password"])
-    before = text[max(match.start() - 40, 0) : match.start()]
-    is_flag = bool(_FLAG.search(before + name[:1]))
+    is_flag = "--" in before and bool(_FLAG.search(before))
     is_prose = sign.strip(" :") == "is" or (sign == " " and not is_flag)
     start, end = match.span("quoted" if match["quote"] else "bare")
-    value = text[start:end]
-    in_query = sign == "=" and before.rstrip("abcdefghijklmnopqrstuvwxyz_").endswith(("?", "&", ";"))
-    if not match["quote"]:
-        value = re.split("[&;]", value)[0] if in_query else value.rstrip(",;.)]}?")
-    if len(value) < 3 or _PLACEHOLDER.fullmatch(value) or _PLACEHOLDER.fullmatch(text[start:end]):
+    value = whole = text[start:end]
+    if is_prose and value.isalpha() and not match["quote"]:
         return None
-    if name == "_KEY":  # as often the name of a setting, such as CACHE_KEY
-        secret = not is_prose and len(value) >= 16 and _looks_random(value) and not _EXPRESSION.fullmatch(value)
+    in_query = sign == "=" and before.rstrip(ascii_lowercase + "_").endswith(("?", "&", ";"))
+    if not match["quote"]:
+        value = _NEXT_PARAMETER.split(value, maxsplit=1)[0].rstrip(",;.)]}?")
+    if len(value) < 3 or _PLACEHOLDER.fullmatch(value) or _PLACEHOLDER.fullmatch(whole):
+        return None
+    if name.lower() == "key" and not _SECRET_KIND_OF_KEY.search(before):
+        # Most keys are those of a table or a cache.
+        is_variable = name == "KEY" and before.endswith("_") and not is_prose
+        secret = is_variable and len(value) >= 16 and _looks_random(value) and not _is_expression(value)
     elif is_prose:
         told = is_password and sign != " " and (bool(match["quote"]) or not _NAME.fullmatch(value))
         random = _looks_random(value) and (is_password or (sign != " " and len(value) >= 16))
-        secret = (told or random) and not _EXPRESSION.fullmatch(value)
+        secret = (told or random) and not _is_expression(value)
     elif match["quote"]:
         is_label = bool(_SECRET_WORD.fullmatch(value) or value.lower() == name.lower())
         is_secret = is_password or name.lower().startswith("secret")
         secret = not is_label and (is_secret or (" " not in value and (len(value) >= 16 or _looks_random(value))))
+    elif is_flag or in_query or (sign == "=" and name.isupper()):
+        is_code = _CALL.fullmatch(value) or value.startswith(("--", *_FROM_SETTINGS))
+        secret = not is_code and (is_password or len(value) >= 6)
     else:
-        is_shell = is_flag or in_query or (sign == "=" and name.isupper())
         following = text[start + len(value) : start + len(value) + 1]
-        secret = _is_bare_secret(value, sign, following, is_password=is_password, is_shell=is_shell)
-    return (start, start + len(value)) if secret else None
+        secret = _is_bare_secret(value, sign, following, is_password=is_password)
+    end = start + len(value)
+    rest = _REST_OF_WORD.match(text, end) if secret and value == whole and not match["quote"] else None
+    return (start, rest.end() if rest else end) if secret else None
 
 
-def _is_bare_secret(value: str, sign: str, following: str, *, is_password: bool, is_shell: bool) -> bool:
-    if _EXPRESSION.fullmatch(value) or value.startswith("--"):
+def _is_bare_secret(value: str, sign: str, following: str, *, is_password: bool) -> bool:
+    """For a value without quotes, which may be a line of YAML or INI, or a variable in a program."""
+    if _is_expression(value):
         return False
-    if is_shell:
-        return is_password or len(value) >= 6
     if _NAME.fullmatch(value):
-        if (_SECRET_WORD.search(value) and not value.islower()) or value.lower().endswith(("password", "token", "key")):
+        if _SECRET_WORD.search(value) or (sign == " = " and ("_" in value or not value.islower() or len(value) < 6)):
             return False
         ends_setting = following in ("", "\n", "\r") or (sign == "=" and following == " ")
-        return ends_setting and sign.strip(" ") in ("=", ":") and sign != " = " and (is_password or len(value) >= 20)
+        return ends_setting and sign.strip(" ") in ("=", ":") and (is_password or len(value) >= 20)
     if is_password:
         return not (following in (",", ")", ";") and _VARIABLE_WITH_DIGIT.fullmatch(value))
     return _looks_random(value) and not _VARIABLE_WITH_DIGIT.fullmatch(value)
+
+
+def _is_expression(value: str) -> bool:
+    return bool(_CALL.fullmatch(value) or _ATTRIBUTE.fullmatch(value))
 
 
 def _looks_random(value: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from ...core.api.capture import Import, Imported, Skipped
@@ -43,9 +44,7 @@ def import_paths(call: Call, request: Import) -> Imported:
         raise BadInputError(f"Cannot import {first.example}: {first.reason}. Name a .jsonl transcript or a folder.")
     from ...memory.index.service import Index  # LanceDB takes seconds to load
 
-    call.store.part(Index).settle(
-        progress=lambda done, total: call.progress("Indexing", done, total), cancelled=call.cancelled
-    )
+    call.store.part(Index).settle(progress=partial(call.progress, "Indexing"), cancelled=call.cancelled)
     return reply
 
 

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 from ...core.api.base import Caller
+from ...core.files import read_record
 from ...core.paths import agent_folder, project_root
 from .reader import read_pi_header
+from .steps import as_name
 
 
 def sessions_root(caller: Caller) -> Path:
@@ -18,12 +20,25 @@ def folder_name(cwd: str) -> str:
     return "--" + re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", cwd)) + "--"
 
 
+def default_folder(caller: Caller) -> Path:
+    return sessions_root(caller) / folder_name(caller.cwd)
+
+
 def custom_folder(caller: Caller) -> Path | None:
     """The one flat folder that holds every project's sessions, when the user has chosen one."""
-    if not caller.session_dir:
+    # Pi tells the bridge its folder. Any other client has only the variable, so Pi's settings are read here.
+    chosen = caller.session_dir or (None if caller.bridge_id else _folder_in_settings(caller))
+    if not chosen:
         return None
-    folder = Path(caller.cwd) / Path(caller.session_dir).expanduser()
-    return None if folder.parent == sessions_root(caller) else folder
+    folder = Path(os.path.normpath(Path(caller.cwd, os.path.expanduser(chosen))))  # noqa: PTH111 (raises on ~nobody)
+    return None if folder == default_folder(caller) else folder
+
+
+def _folder_in_settings(caller: Caller) -> str:
+    for folder in (Path(caller.cwd, ".pi"), sessions_root(caller).parent):
+        if chosen := as_name(read_record(folder / "settings.json").get("sessionDir")):
+            return chosen
+    return ""
 
 
 def session_folders(caller: Caller) -> list[Path]:

@@ -8,7 +8,7 @@ _MAX_COMMAND_CHARS = 4000
 _MAY_WRITE = re.compile(r">|\b(?:rm|mv|cp|touch|tee|sed|perl)\b")
 _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\s*\1$|\Z)", re.DOTALL | re.MULTILINE)
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_UNKNOWABLE = re.compile(r"[$*?`{~\n]|^-|^\d*$|^\.+$")
+_UNKNOWABLE = re.compile(r"[$*?`{~\n\\'\"]|^-|^\d*$|^\.+$")
 _PUNCTUATION = "();<>|&\n"
 
 
@@ -22,7 +22,7 @@ def written_files(command: str) -> list[str]:
     if not _MAY_WRITE.search(command):
         return []
     script = _HERE_DOCUMENT.sub(r"\2", command[: _MAX_COMMAND_CHARS * 10])[:_MAX_COMMAND_CHARS]
-    lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars=_PUNCTUATION)
+    lexer = shlex.shlex(script.replace("\\\n", " "), punctuation_chars=_PUNCTUATION)
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
     try:
         tokens = list(lexer)
@@ -50,10 +50,10 @@ def _simple_commands(tokens: list[str]) -> list[tuple[list[str], list[str]]]:
                 commands.append(([], []))
         elif redirection:
             if redirection.endswith(">"):
-                commands[-1][1].append(token)
+                commands[-1][1].append(token.strip("'\""))
             redirection = ""
         else:
-            commands[-1][0].append(token)
+            commands[-1][0].append(token.strip("'\""))
     return commands
 
 

@@ -59,7 +59,7 @@ def turns_of(transcript: Transcript, leaf_id: str | None = "") -> list[Turn]:
 
     Those off the branch that ends at `leaf_id` are abandoned. By default that is the last step; None is the root.
     """
-    grouper = _Grouper()
+    grouper = _Grouper(transcript.started if transcript.is_fork else 0)
     places: dict[Step | None, _Place] = {None: _Place()}
     for step in transcript.steps:
         places[step] = grouper.take(step, places[step.parent])
@@ -76,7 +76,9 @@ def turns_of(transcript: Transcript, leaf_id: str | None = "") -> list[Turn]:
 
 
 class _Grouper:
-    def __init__(self) -> None:
+    def __init__(self, forked_at: int) -> None:
+        self._forked_at = forked_at
+        self._used_markers: set[Step] = set()
         self.turns: list[Turn] = []
         self._is_off = False
 
@@ -105,16 +107,23 @@ class _Grouper:
         return place
 
     def _take_prompt(self, step: Step, place: _Place) -> _Place:
-        turn = place.turn
+        turn, marker = place.turn, self._claim(place.marker, step)
         if turn and _was_queued(step, turn):
             self._join(turn, step)
             turn.ending = None
         else:
-            turn = self._open(step, place.marker.origin if place.marker else step.origin, place)
+            turn = self._open(step, marker.origin if marker else step.origin, place)
         turn.steps += [waiting for waiting in place.waiting if waiting.kind == "shell"]
-        if place.marker:
-            turn.inputs[step] = place.marker
+        if marker:
+            turn.inputs[step] = marker
         return _Place(turn, recalled=place.recalled)
+
+    def _claim(self, marker: Step | None, message: Step) -> Step | None:
+        """Going back to a message with /tree or /fork lands on its marker, which is not the next message's."""
+        if marker is None or marker in self._used_markers or marker.written < self._forked_at <= message.written:
+            return None
+        self._used_markers.add(marker)
+        return marker
 
     def _take_work(self, step: Step, place: _Place) -> _Place:
         turn = place.turn

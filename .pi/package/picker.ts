@@ -1,0 +1,38 @@
+// /rs: find a past session as you type, and resume it.
+
+import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import type { Call } from "./daemon.ts";
+import { show } from "./output.ts";
+import { type Found, PickerState, type Search } from "./picker-state.ts";
+import { PickerView } from "./picker-view.ts";
+
+export function registerPicker(pi: ExtensionAPI, call: Call): void {
+  for (const name of ["rs", "memory-sessions"]) {
+    pi.registerCommand(name, {
+      description: "Search past sessions and resume one",
+      handler: (args, ctx) => pickSession(ctx, call, args),
+    });
+  }
+}
+
+export async function pickSession(ctx: ExtensionCommandContext, call: Call, args: string): Promise<void> {
+  const flag = /(?:^|\s)--all(?:-projects)?(?=\s|$)/;
+  const query = args.replace(flag, "").trim();
+  const allProjects = flag.test(args);
+  let path: string | undefined;
+  try {
+    if (ctx.mode !== "tui") {
+      show(ctx, (await call(ctx, "sessions", { query, all_projects: allProjects })).text);
+      return;
+    }
+    const search: Search = async (request) => (await call<Found>(ctx, "sessions", request)).reply;
+    path = await ctx.ui.custom<string | undefined>((tui, theme, keys, done) => {
+      const state = new PickerState(search, () => tui.requestRender(), query, allProjects);
+      return new PickerView(state, tui, theme, keys, done, ctx.sessionManager.getSessionFile());
+    });
+  } catch (error) {
+    show(ctx, error instanceof Error ? error.message : String(error), "error");
+  }
+  // Last, because `ctx` must not be used once the session has been replaced.
+  if (path && path !== ctx.sessionManager.getSessionFile()) await ctx.switchSession(path);
+}

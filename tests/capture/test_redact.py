@@ -1,0 +1,120 @@
+import string
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pi_lore.memory.redact import MASK, mask_secrets, redact
+
+seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+BODY = "Zk81Qm" * 6
+PREFIXES = ["sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "glpat-", "xoxb-", "AIza", "hf_", "npm_"]
+words = st.text(string.ascii_lowercase + " \n,é漢", max_size=30)
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("postgres://app:{}@db.internal:5432/shop", "p@ss:w0rd"),
+        ("redis://:{}@cache", "swordfish"),
+        ("export DB_PASSWORD={} && run", "swordfish"),
+        ("PGPASSWORD={} psql", "s3;cr&t"),
+        ("DB_PASS={}", "my.pass"),
+        ("AWS_SECRET_ACCESS_KEY={}", "wJal/K7MD+" * 4),
+        ("aws_secret_access_key = {}", "wJal/K7MD+" * 4),
+        ("STRIPE_KEY={}", "9f" * 16),
+        ("password: {}\nport: 1", "swordfish"),
+        ("password = {}\n", "swordfish"),
+        ("use password: {} for staging", "hunter2"),
+        ("password={}", "Tr0ub(dor&3"),
+        ('{{"password": "{}"}}', 'two \\" words'),
+        ('"{{\\"api_key\\": \\"{}\\"}}"', "a1b2c3d4e5"),
+        ("apiKey: '{}',", "a1b2c3d4e5"),
+        ('token: str = "{}"', "a1b2c3d4e5"),
+        ("os.environ['API_TOKEN'] = '{}'", "a1b2c3d4e5"),
+        ("client_secret={}&grant_type=code", "a1b2c3d4e5"),
+        ("https://example.com/a?access_token={}&page=2", "abcdefghij"),
+        ("Server=db;Uid=sa;Pwd={};", "swordfish"),
+        ("deploy --password {} --force", "swordfish"),
+        ("my password is {}.", "hunter2"),
+        ("the api key is {}", "9f" * 16),
+        ("**Password:** `{}`", "swordfish"),
+        ("<password>{}</password>", "swordfish"),
+        ("curl -H 'Authorization: Bearer {}' x", "abc123def456ghi"),
+        ("Authorization: Basic {}", "dXNlcjpwYXNzd29yZA=="),
+        ("curl -s -u admin:{} localhost", "swordfish"),
+        ("mysql -u root -p{} shop", "swordfish"),
+        ("Cookie: sid={}", "0a1b2c3d4e5f"),
+        ("id {} here", "AKIA" + "A1B2" * 4),
+        ("密钥是{}请保密", "sk-" + BODY),
+        ('"line\\n{}"', "ghp_" + BODY),
+        ("jwt {}", f"eyJ{BODY}.eyJ{BODY}.{BODY}"),
+        ("-----BEGIN RSA PRIVATE" + " KEY-----\n{}\n-----END RSA PRIVATE KEY-----", f"{BODY}\nAb=="),
+        ("-----BEGIN OPENSSH PRIVATE" + " KEY-----\n{}", BODY),
+    ],
+)
+def test_a_secret_is_masked_and_its_surroundings_stay(template, secret):
+    assert mask_secrets(template.format(secret)) == template.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fixed in 3f786850e387550fdab836ed7e6dc881de23001b, see 123e4567-e89b-12d3-a456-426614174000",
+        "def login(user: str, password: str, token: Token | None = None) -> bool:",
+        "password = get_password()\ntoken = self.token\nsecret = config['secret']\napi_key = os.environ.get('K')",
+        "connect(password=password, token=access_token, api_key=key1)",
+        "const token = await fetchToken();\nif (password === other) return { token: string };",
+        "max_tokens=4096, token_count = 12345678, tokenizer='bert-base-uncased-v2'",
+        "export API_KEY=$OPENAI_API_KEY PASSWORD=${DB_PASSWORD} TOKEN=<your-token> PWD=/home/dev",
+        "The password is required, and the token is refreshed hourly. Bearer authentication works.",
+        "git@github.com:org/repo.git http://localhost:8080/a@b https://user@example.com",
+        "task-queue-with-a-very-long-name-2 and sk-learn-compatible-estimators",
+        'CACHE_KEY = "users"\nPRIMARY_KEY=id\ntoken = "identifier"',
+        'if line == "-----BEGIN PRIVATE' + ' KEY-----": parse(line)',
+        "fn sign(key: Key<Private>) and text in `<private>` tags",
+    ],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a <private>b</private> c", "a  c"),
+        ("a <PRIVATE>b\n<private>c</private> d</Private>e", "a e"),
+        ("a <private>never closed", "a "),
+        ("a </private> b", "a </private> b"),
+    ],
+)
+def test_private_text_is_dropped(text, kept):
+    assert redact(text) == kept
+
+
+@seeded
+@given(words, st.sampled_from(PREFIXES), st.text(string.ascii_letters + string.digits, min_size=36, max_size=90), words)
+def test_an_issued_token_never_survives(before, prefix, body, after):
+    assert body not in redact(f"{before} {prefix}7{body} {after}")
+
+
+@seeded
+@given(words, st.binary(min_size=20, max_size=32), st.uuids())
+def test_hashes_and_uuids_survive(before, digest, uuid):
+    text = f"{before} commit {digest.hex()} id={uuid}"
+    assert redact(text) == text
+
+
+@seeded
+@given(st.lists(st.sampled_from(["password", "=", ": ", '"', " ", "\n", "hunter2", "://", "a", "@", "sk-" + BODY])))
+def test_masking_twice_brings_nothing_back(parts):
+    once = redact("".join(parts))
+    assert redact(once).count("hunter2") <= once.count("hunter2")
+    assert once.count(MASK) or once == "".join(parts)
+
+
+@pytest.mark.parametrize(
+    "unit", ["eyJ", "a", "token=", 'password="', "://a:", "<private ", "curl ", "sk-", "token is "]
+)
+def test_repetition_cannot_make_it_hang(unit):
+    """Quadratic work on this much text would run into the suite's timeout."""
+    assert redact(unit * (300_000 // len(unit)) + "\nPASSWORD=hunter2").endswith(MASK)

@@ -1,0 +1,76 @@
+"""Extracts on disk, one file each, so that a new daemon need not read the sessions again. All of it is disposable."""
+
+import os
+import shutil
+import zlib
+from collections.abc import Collection
+from dataclasses import fields
+from pathlib import Path
+
+import orjson
+
+from ...core.files import private_folder
+from ...core.records.base import hash_id
+from ...core.version import VERSION
+from .extract import Extract, Message
+
+_SOURCE = "source"
+
+
+class ExtractCache:
+    """A subfolder for each folder of sessions. A file starts with a checksum, so writing it needs no care."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def load(self, path: str) -> Extract | None:
+        try:
+            data = self._file(path).read_bytes()
+        except OSError:
+            return None
+        if data[:4] != _checksum(data[4:]):
+            return None
+        record = orjson.loads(data[4:])
+        messages = [Message(*message) for message in record["messages"]]
+        return Extract(**record | {"path": path, "signature": tuple(record["signature"]), "messages": messages})
+
+    def save(self, extract: Extract) -> None:
+        file = self._file(extract.path)
+        if not (file.parent / _SOURCE).exists():
+            for folder in (self._root, file.parent):
+                if folder.is_file():
+                    folder.unlink()
+                private_folder(folder)
+            (file.parent / _SOURCE).write_bytes(os.fsencode(Path(extract.path).parent))
+        record = {field.name: getattr(extract, field.name) for field in fields(extract) if field.name != "path"}
+        body = orjson.dumps(record, default=tuple)
+        with open(file, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as opened:
+            opened.write(_checksum(body) + body)
+
+    def discard(self, path: str) -> None:
+        if (file := self._file(path)).exists():
+            file.unlink()
+
+    def keep_only(self, folder: str, paths: Collection[str]) -> None:
+        """Drop the extracts of the sessions in `folder` that are gone."""
+        wanted = {_SOURCE, *(hash_id(path) for path in paths)}
+        for file in (self._root / hash_id(folder)).glob("*"):
+            if file.name not in wanted:
+                file.unlink()
+
+    def drop_deleted_folders(self) -> None:
+        for source in self._root.glob(f"*/{_SOURCE}"):
+            if not os.path.isdir(source.read_bytes()):  # noqa: PTH112 (the name is bytes, and may be damaged)
+                shutil.rmtree(source.parent)
+
+    def clear(self) -> None:
+        if self._root.is_dir():
+            shutil.rmtree(self._root)
+
+    def _file(self, path: str) -> Path:
+        return self._root / hash_id(str(Path(path).parent)) / hash_id(path)
+
+
+def _checksum(body: bytes) -> bytes:
+    """It covers the version too, because a new release may recognise more secrets."""
+    return zlib.crc32(body, zlib.crc32(VERSION.encode())).to_bytes(4)

@@ -1,0 +1,227 @@
+"""The session index. It follows the files before each query, and reads only what changed."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from ...core.records.base import hash_id
+from ...core.records.fact import Fact
+from ...core.records.memory import Memory
+from ...core.records.note import Note
+from ...memory.store import Part, Store
+from ...memory.transcripts.reader import read_pi_header
+from .cache import ExtractCache
+from .extract import Extract, Message, Signature, extract, signature_of
+from .folding import fold
+from .query import Clause
+from .ranking import Ranking
+from .view import View
+from .withholding import Withholding
+
+Audience = Literal["user", "agent"]
+Progress = Callable[[int, int], None]
+_FILES_WORTH_A_BAR = 20
+
+
+@dataclass(frozen=True)
+class Scope:
+    folders: tuple[str, ...]
+    audience: Audience
+    cwd: str | None = None
+    """Set when a folder is shared by projects, to take only the sessions that were started here."""
+
+
+@dataclass(slots=True)
+class _File:
+    cwd: str = ""
+    """Resolved. Empty for a file that is no session."""
+    extract: Extract | None = None
+    """None until a query's scope takes in the session."""
+    views: dict[Audience, View] = field(default_factory=dict[Audience, View])
+    is_cached: bool = False
+
+
+@dataclass
+class _Folder:
+    path: str
+    signatures: dict[str, Signature] = field(default_factory=dict[str, Signature])
+    files: dict[str, _File] = field(default_factory=dict[str, _File])
+    loaded_for: set[str | None] = field(default_factory=set[str | None])
+    """The working directories whose sessions are up to date; None stands for all."""
+
+
+class Sessions(Part):
+    """Hold `lock` from `refresh` until the last use of its results."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.lock = threading.RLock()
+        self._cache = ExtractCache(store.paths.cache / "sessions")
+        self._withholding = Withholding(store)
+        self._start_empty()
+
+    def refresh(self, scope: Scope, progress: Progress | None = None) -> None:
+        if not self._folders:
+            self._on_disk(self._cache.drop_deleted_folders)
+        try:
+            if self._withholding.refresh():
+                for folder in self._folders.values():
+                    for file in folder.files.values():
+                        self._show(folder, file, is_new=False)
+            due = [(folder, path) for folder in map(self._folder, scope.folders) for path in self._due(folder, scope)]
+            for done, (folder, path) in enumerate(due, start=1):
+                self._load(folder, path, scope)
+                if progress and len(due) >= _FILES_WORTH_A_BAR:
+                    progress(done, len(due))
+            self._ranking.commit()
+        except BaseException:  # half an update would leave sessions that can never be found
+            self._start_empty()
+            raise
+
+    def views(self, scope: Scope) -> list[View]:
+        """Newest first."""
+        files = (file for folder in scope.folders for file in self._folders[folder].files.values())
+        views = [view for file in files if scope.cwd in (None, file.cwd) and (view := file.views.get(scope.audience))]
+        return sorted(views, key=lambda view: -view.updated)
+
+    def ranked(
+        self, scope: Scope, clauses: Sequence[Clause], limit: int, *, need_all: bool
+    ) -> list[tuple[View, float]]:
+        """Best first, and the newer of equals."""
+        keys = [_scope_key(folder, scope.audience, scope.cwd) for folder in scope.folders]
+        scores = self._ranking.best(clauses, keys, limit, need_all=need_all)
+        ranked = [(self._views[number], score) for number, score in scores.items()]
+        return sorted(ranked, key=lambda each: (-each[1], -each[0].updated))
+
+    def purge(self, erased: Sequence[Memory]) -> list[str]:
+        """Drop the cache, and never again index the turns that taught an erased fact or spelled out a note."""
+        with self.lock:
+            turns = [turn_id for memory in erased if isinstance(memory, Fact) for turn_id in memory.episode_ids]
+            texts = [" ".join(fold(memory.text).split()) for memory in erased if isinstance(memory, Fact | Note)]
+            files = (file for folder in self._folders.values() for file in folder.files.values())
+            for message in (message for file in files if texts and file.extract for message in file.extract.messages):
+                said = " ".join(fold(message.text).split())
+                if any(text and f" {text} " in f" {said} " for text in texts):
+                    turns.append(message.turn_id)
+            self._withholding.withhold(turns)
+            self._start_empty()
+            try:
+                self._cache.clear()
+            except OSError as error:
+                return [f"The session index in {self.store.paths.cache} ({error.strerror}). Delete that folder."]
+        return []
+
+    def _start_empty(self) -> None:
+        self._folders: dict[str, _Folder] = {}
+        self._views: dict[int, View] = {}
+        self._ranking = Ranking()
+
+    def _folder(self, path: str) -> _Folder:
+        if path not in self._folders:
+            self._folders[path] = _Folder(path)
+            self._on_disk(lambda: self._cache.keep_only(path, [str(Path(path, name)) for name in _signatures(path)]))
+        return self._folders[path]
+
+    def _due(self, folder: _Folder, scope: Scope) -> list[str]:
+        """The names of the files to read. Those that were deleted are dropped."""
+        before, now = folder.signatures, _signatures(folder.path)
+        changed: list[str] = []
+        if now != before:
+            for name in before.keys() - now.keys():
+                self._hide(folder.files.pop(name, _File()))
+                self._on_disk(partial(self._cache.discard, str(Path(folder.path, name))))
+            changed = [name for name, signature in now.items() if before.get(name) != signature]
+            folder.signatures, folder.loaded_for = now, set()
+        if scope.cwd in folder.loaded_for:
+            return []
+        folder.loaded_for.add(scope.cwd)
+        unread = [
+            name
+            for name, file in folder.files.items()
+            if file.cwd and not file.extract and scope.cwd in (None, file.cwd)
+        ]
+        return list(dict.fromkeys(changed + unread))
+
+    def _load(self, folder: _Folder, name: str, scope: Scope) -> None:
+        path, signature = str(Path(folder.path, name)), folder.signatures[name]
+        old = folder.files.get(name, _File())
+        self._hide(old)
+        file = folder.files[name] = _File()
+        try:
+            header = read_pi_header(Path(path))
+            file.cwd = os.path.realpath(header.cwd or os.sep) if header else ""
+            if header and scope.cwd in (None, file.cwd):
+                earlier = old.extract or self._cache.load(path)
+                file.is_cached = earlier is not None and earlier is not old.extract and earlier.signature == signature
+                file.extract = earlier if file.is_cached else extract(path, signature, header, earlier)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            self.store.report("session search", f"Cannot read {path}: {error.strerror}. Check its permissions.")
+        if file.extract is None:
+            self._on_disk(partial(self._cache.discard, path))
+        self._show(folder, file, is_new=True)
+
+    def _show(self, folder: _Folder, file: _File, *, is_new: bool) -> None:
+        """Make a file's views, and cache its extract unless it holds something that is withheld."""
+        if file.extract is None:
+            return
+        for_user, for_agent = self._withholding.shown(file.extract)
+        if not is_new and [for_user, for_agent] == [_messages(file, audience) for audience in ("user", "agent")]:
+            return
+        self._hide(file)
+        if for_user or not file.extract.messages:
+            file.views["user"] = View(file.extract, for_user)
+        if for_agent:
+            file.views["agent"] = file.views["user"] if for_agent == for_user else View(file.extract, for_agent)
+        for view in set(file.views.values()):
+            self._views[view.number] = view
+            audiences: list[Audience] = [audience for audience, each in file.views.items() if each is view]
+            self._ranking.add(
+                view, [_scope_key(folder.path, each, cwd) for each in audiences for cwd in (None, file.cwd)]
+            )
+        if for_agent != file.extract.messages:
+            self._on_disk(partial(self._cache.discard, file.extract.path))
+        elif not file.is_cached:
+            self._on_disk(partial(self._cache.save, file.extract))
+        file.is_cached = for_agent == file.extract.messages
+
+    def _hide(self, file: _File) -> None:
+        for view in set(file.views.values()):
+            self._ranking.remove(self._views.pop(view.number))
+        file.views.clear()
+
+    def _on_disk(self, action: Callable[[], None]) -> None:
+        """Search works without its cache, so a full disk is only reported."""
+        try:
+            action()
+        except OSError as error:
+            self.store.report(
+                "session search", f"Cannot update its cache in {self.store.paths.cache}: {error.strerror}."
+            )
+
+
+def _messages(file: _File, audience: Audience) -> list[Message]:
+    return file.views[audience].messages if audience in file.views else []
+
+
+def _scope_key(folder: str, audience: Audience, cwd: str | None) -> str:
+    return hash_id(folder, audience, cwd or "")
+
+
+def _signatures(folder: str) -> dict[str, Signature]:
+    """Of the session files in a folder, by name."""
+    signatures: dict[str, Signature] = {}
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".jsonl") and entry.is_file():
+                try:
+                    signatures[entry.name] = signature_of(entry.stat())
+                except FileNotFoundError:
+                    continue
+    return signatures
