@@ -16,7 +16,7 @@ _NAME = "pi-lore"
 def bridge_folder() -> Path:
     """In a wheel it is the package `pi_lore.pi`, and in a checkout `.pi/package`."""
     top = Path(__file__).resolve().parent.parent
-    return top / "pi" if (top / "pi" / "index.ts").exists() else top / ".pi" / "package"
+    return top / "pi" if (top / "pi" / "pi-lore.ts").exists() else top / ".pi" / "package"
 
 
 def registered_bridges() -> list[str]:
@@ -32,7 +32,7 @@ def is_built_by_bridge() -> bool:
 def register() -> bool:
     """Have Pi load this install's bridge, and the bridge use this Python. False if Pi had it already."""
     bridge = bridge_folder()
-    source = str(bridge / "index.ts" if bridge.name == "pi" else bridge.parent.parent)
+    source = str(bridge / "pi-lore.ts" if bridge.name == "pi" else bridge.parent.parent)
     record = _runtime_folder() / "setup.json"
     settings = _read_settings()
     # An earlier install's entry would go on loading an older bridge.

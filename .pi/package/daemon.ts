@@ -43,10 +43,9 @@ export class Daemon {
   settings = DEFAULT_SETTINGS;
   /** The step that the environment's build is at, while there is one. */
   buildStep: string | undefined;
-  private readonly building: Promise<undefined>;
+  private building = Promise.withResolvers<undefined>();
   private readonly caller;
   private readonly watcher: BuildWatcher;
-  private hasPython = false;
   private python: Promise<string> | undefined;
   private address: Address | undefined;
   private connecting: Promise<Address> | undefined;
@@ -61,13 +60,12 @@ export class Daemon {
       bridge_id: (process.env.PI_LORE_LEND_ONLY && process.env.PI_LORE_BRIDGE_ID) || crypto.randomUUID(),
       session_id: ctx.sessionManager.getSessionId(),
     };
-    const building = Promise.withResolvers<undefined>();
-    this.building = building.promise;
     this.watcher = {
       built: watcher.built,
       step: (text) => {
         this.buildStep = text;
-        building.resolve(undefined);
+        if (text) this.building.resolve(undefined);
+        else this.building = Promise.withResolvers();
         watcher.step(text);
       },
     };
@@ -118,7 +116,7 @@ export class Daemon {
 
   /** The result of `work`, or undefined as soon as it would mean waiting for the environment to be built. */
   unlessBuilding<T>(work: Promise<T>): Promise<T | undefined> {
-    return this.hasPython ? work : Promise.race([work, this.building]);
+    return Promise.race([work, this.building.promise]);
   }
 
   /** The launcher tells a busy daemon from a hung one. Its failure shows with the next request. */
@@ -144,10 +142,7 @@ export class Daemon {
   }
 
   private interpreter(): Promise<string> {
-    this.python ??= findPython(this.caller.cwd, this.watcher).then((python) => {
-      this.hasPython = true;
-      return python;
-    });
+    this.python ??= findPython(this.caller.cwd, this.watcher);
     return this.python;
   }
 

@@ -10,7 +10,7 @@ export const BRIDGE_FOLDER = dirname(fileURLToPath(import.meta.url));
 const root = resolve(BRIDGE_FOLDER, "..", "..");
 
 /** The checkout or npm package that holds the bridge. A bridge inside a wheel has none. */
-export const SOURCE_FOLDER = existsSync(join(root, ".pi", "package", "index.ts")) ? root : undefined;
+export const SOURCE_FOLDER = existsSync(join(root, ".pi", "package", "pi-lore.ts")) ? root : undefined;
 
 export const AGENT_FOLDER = resolve(getAgentDir());
 export const CONFIG_FILE = join(AGENT_FOLDER, "lore.toml");

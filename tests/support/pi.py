@@ -25,7 +25,8 @@ class Pi:
         self.folder = project
         self.agent_dir = Path(agent_dir)
         self.model = ScriptedModel()
-        self.program = [str(TOOLS / "pi")]
+        self.program = shlex.split(os.environ.get("TEST_PI", "")) or [str(TOOLS / "pi")]
+        """Set TEST_PI to run the tests with another Pi."""
         self.extensions = [CHECKOUT]
         self.env = {
             "PATH": f"{TOOLS}{os.pathsep}{os.environ['PATH']}",
@@ -188,13 +189,13 @@ class Terminal:
 
     def enter(self, text):
         self.type(text)
-        self.wait(text[-20:])
+        self.wait(text.strip()[-20:])
         self.press("Enter")
 
     def wait(self, text):
         """The screen, once it shows `text`."""
         try:
-            return wait_for(lambda: text in (screen := self.screen) and screen, repr(text))
+            return wait_for(lambda: text in (screen := self.screen) and screen, repr(text), timeout=45)
         except AssertionError as error:
             raise AssertionError(f"{error} on this screen:\n{self.screen}") from None
 

@@ -1,0 +1,36 @@
+"""A first start that cannot build its environment, and two copies of the bridge. Real builds are in tests/install."""
+
+import json
+import shutil
+
+from pi_lore.core.version import VERSION
+
+from tests.support.lore import wait_for
+from tests.support.pi import CHECKOUT, TOOLS
+
+
+def test_the_npm_package_has_the_wheels_version():
+    assert json.loads((CHECKOUT / "package.json").read_text())["version"] == VERSION
+
+
+def test_without_python_one_line_says_what_to_install(pi):
+    window = pi.rpc(env={"PI_LORE_PYTHON": None, "PATH": str(TOOLS), "PYENV_ROOT": None})
+    window.prompt("List the invoices.")
+    wait_for(lambda: window.notices, "a notice")
+    window.prompt("Total the invoices.")
+
+    assert window.notices == ["pi-lore needs Python 3.11, 3.12 or 3.13. Install one of them or uv, then run /reload."]
+    assert window.footers[-1] == "memory: unavailable"
+    assert len(pi.model.requests) == 2
+
+
+def test_two_copies_load_one_bridge(pi, cli, tmp_path):
+    cli.run("remember", "Invoices are numbered by the billing service.")
+    shutil.copytree(CHECKOUT / ".pi" / "package", tmp_path / "wheel" / "pi")
+    pi.extensions.insert(0, tmp_path / "wheel" / "pi" / "pi-lore.ts")
+    window = pi.rpc()
+    window.prompt("Which service numbers the invoices?")
+
+    names = [command["name"] for command in window.send("get_commands")["commands"]]
+    assert [name for name in names if name.startswith("memory-status")] == ["memory-status"]
+    assert len(pi.model.requests[0].blocks) == 1
