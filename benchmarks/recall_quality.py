@@ -26,11 +26,11 @@ _BASELINES = {"BM25": "keyword", "Vectors": "vector", "BM25 + vectors, RRF": "rr
 _SIGNALS = {
     "keywords": "lexical",
     "passage vectors": "semantic",
-    "extra weight for the prompt": "prompt",
     "word-by-word match": "words",
     "dates": "date",
     "credit from neighbours": "neighbours",
     "credit from the session": "session",
+    "the discount for repeating a turn": "echo",
     "exact phrases": "exact",
 }
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from ...core.records.base import MemoryKind
-from .arrays import Mask, Rows, with_room
+from .arrays import Mask, Rows, best, with_room
 from .entries import Embedded, Entry
 from .postings import Postings
 from .vectors import Vectors
@@ -68,8 +68,8 @@ class Catalog:
                 self._kinds[row] = _GONE
                 self._unlink(row)
 
-    def attach(self, embedded: Sequence[Embedded]) -> None:
-        """Take the vectors that were made by the current model from the current text."""
+    def attach(self, embedded: Sequence[Embedded]) -> list[Embedded]:
+        """Take, and give back, the new vectors that were made by the current model from the current text."""
         done = self.vectors.done(len(self.ids))
         fitting = {
             row: item
@@ -79,12 +79,19 @@ class Catalog:
             and not done[row]
         }
         self.vectors.add(list(fitting), list(fitting.values()))
+        return list(fitting.values())
 
     def unembedded(self) -> Rows:
         return np.flatnonzero((self._kinds[: len(self.ids)] != _GONE) & ~self.vectors.done(len(self.ids)))
 
+    def newest(self, rows: Rows, count: int) -> list[str]:
+        return [self.ids[row] for row in rows[best(self.times[rows], count)].tolist()]
+
     def rows(self, ids: Iterable[str]) -> Rows:
         return np.array([self.row_of[memory_id] for memory_id in ids if memory_id in self.row_of], np.intp)
+
+    def digests_of(self, ids: Iterable[str]) -> dict[str, str]:
+        return {memory_id: self.digests[self.row_of[memory_id]] for memory_id in ids if memory_id in self.row_of}
 
     def scope(self, kinds: Collection[MemoryKind], owners: Collection[str] | None) -> Mask:
         wanted_kinds = np.zeros(_GONE + 1, np.bool_)

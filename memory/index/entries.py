@@ -16,10 +16,9 @@ from .passages import Passage
 from .postings import TermCounts
 from .terms import STOP_WORDS, term_key, terms
 
-IS_REPLY = 1
-IS_FOREIGN = 2
-# A word's signs take 48 bytes with the default model, so this is 6 KB for a memory at most.
-_MOST_WORDS = 128
+# 256 signs rank as well as all of them, and this keeps a memory's words to 6 KB at most.
+SIGNS_PER_WORD = 256
+_MOST_WORDS = 192
 _ATTACHED_CHARS = 20_000
 
 
@@ -47,8 +46,8 @@ class Embedded:
     id: str
     digest: str
     model: str
-    flags: bytes
-    """A byte for each passage."""
+    foreign: bytes
+    """For each passage, 1 if the model cannot read its language."""
     vectors: bytes
     """A row of signed bytes for each passage, scaled to fill their range."""
     word_signs: bytes = b""
@@ -89,8 +88,8 @@ def embedded_of(entry_id: str, digest: str, model: str, read: Sequence[tuple[Pas
         return Embedded(entry_id, digest, model, b"", b"")
     vectors = np.stack([encoded.vector for _, encoded in read])
     scaled = np.rint(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-9)).astype(np.int8)
-    flags = bytes(IS_REPLY * passage.is_reply | IS_FOREIGN * encoded.foreign for passage, encoded in read)
-    return Embedded(entry_id, digest, model, flags, scaled.tobytes(), _word_signs(read))
+    foreign = bytes(encoded.foreign for _, encoded in read)
+    return Embedded(entry_id, digest, model, foreign, scaled.tobytes(), _word_signs(read))
 
 
 def is_content_word(word: str) -> bool:
@@ -104,12 +103,12 @@ def _word_signs(read: Sequence[tuple[Passage, Encoded]]) -> bytes:
     for passage, encoded in read:
         if encoded.word_vectors is None or encoded.foreign:
             continue
-        signs = np.packbits(encoded.word_vectors > 0, axis=1)
+        signs = np.packbits(encoded.word_vectors[:, :SIGNS_PER_WORD] > 0, axis=1)
         for number, word in enumerate(encoded.words):
             if word not in seen and is_content_word(word):
                 seen.add(word)
                 sides[passage.is_reply].append(signs[number].tobytes())
-    prompt = _sample(sides[0], max(_MOST_WORDS * 3 // 4, _MOST_WORDS - len(sides[1])))
+    prompt = _sample(sides[0], max(_MOST_WORDS * 2 // 3, _MOST_WORDS - len(sides[1])))
     return b"".join(prompt + _sample(sides[1], _MOST_WORDS - len(prompt)))
 
 

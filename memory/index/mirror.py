@@ -1,7 +1,6 @@
 """LanceDB as a mirror of the journal: read into a catalog at start, repaired if need be, and written behind it."""
 
 import logging
-import threading
 from collections import Counter
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,14 +16,15 @@ log = logging.getLogger(__name__)
 
 
 class Mirror:
+    """Any thread may search it and add vectors, but only one at a time may write to disk."""
+
     def __init__(self, store: Store, model: str) -> None:
-        self.lock = threading.RLock()
-        """Held for every write."""
         self.is_suspect = False
         """A read or write failed, so what is on disk is not known until it is read again."""
         self._store = store
         self._saved: dict[str, str] = {}
         """The digest of each memory in the table."""
+        self._unsaved_vectors: dict[str, Embedded] = {}
         self._has_other_models = False
         self._outdated_entries: set[str] = set()
         self._outdated_vectors: set[str] = set()
@@ -34,9 +34,8 @@ class Mirror:
         self.tables = self._open()
 
     def save(self, entries: Sequence[tuple[Entry, str]], removed: Collection[str]) -> None:
-        """Write entries, each with its record, in place of earlier ones."""
-        with self.writing():
-            self._drop_outdated()
+        """Write entries, each with its record, in place of earlier ones, and the vectors that were added."""
+        with self._writing():
             gone = [memory_id for memory_id in removed if memory_id in self._saved]
             replaced = [entry for entry, _ in entries if entry.id in self._saved]
             self.tables.delete_embedded([*gone, *(new.id for new in replaced if new.digest != self._saved[new.id])])
@@ -45,50 +44,59 @@ class Mirror:
             for memory_id in gone:
                 del self._saved[memory_id]
             self._saved.update((entry.id, entry.digest) for entry, _ in entries)
+            self._save_vectors()
 
-    def save_vectors(self, embedded: Sequence[Embedded]) -> None:
-        """Keep those whose memory has neither changed nor gone while they were made."""
-        with self.writing():
-            self._drop_outdated()
-            fitting = [item for item in embedded if self._saved.get(item.id) == item.digest]
-            self.tables.add_embedded(fitting)
-            with self.catalog.lock:
-                self.catalog.attach(fitting)
+    def add_vectors(self, embedded: Sequence[Embedded]) -> None:
+        with self.catalog.lock:
+            self._unsaved_vectors.update((item.id, item) for item in self.catalog.attach(embedded))
 
     def drop_other_models(self) -> None:
         """Called once the current model has caught up, so that a mistyped setting costs no vectors."""
         if self._has_other_models:
-            with self.writing():
+            with self._writing():
                 self.tables.delete_other_models(self.catalog.vectors.model)
                 self._has_other_models = False
 
     def tidy(self, *, purge: bool = False) -> None:
-        with self.writing():
-            self._drop_outdated()
+        with self._writing():
             self.tables.tidy(purge=purge)
 
     def word_signs(self, digests: Mapping[str, str]) -> dict[str, bytes]:
         """By id, for memories with these digests. A search goes on without them if they cannot be read."""
+        unsaved = [self._unsaved_vectors.get(key) for key in digests]
         try:
             rows = self.tables.word_signs(digests) if digests else []
         except (OSError, RuntimeError, ValueError) as error:
             log.warning("Cannot read word vectors: %s", type(error).__name__)
             self.is_suspect = True
             return {}
+        rows += [(item.id, item.digest, item.model, item.word_signs) for item in unsaved if item]
         model = self.catalog.vectors.model
         return {key: signs for key, digest, made_by, signs in rows if (digest, made_by) == (digests[key], model)}
 
     @contextmanager
-    def writing(self) -> Generator[None]:
-        with self.lock:
-            try:
-                yield
-            except (OSError, RuntimeError, ValueError) as error:
-                self.is_suspect = True
-                raise StoreError(
-                    f"Cannot write the search index in {self._store.paths.episodes} ({str(error)[:200]}). Nothing is "
-                    "lost, and it is tried again. If this lasts, check that the disk has room and is writable."
-                ) from error
+    def _writing(self) -> Generator[None]:
+        try:
+            self._drop_outdated()
+            yield
+        except (OSError, RuntimeError, ValueError) as error:
+            self.is_suspect = True
+            raise StoreError(
+                f"Cannot write the search index in {self._store.paths.episodes} ({str(error)[:200]}). Nothing is "
+                "lost, and it is tried again. If this lasts, check that the disk has room and is writable."
+            ) from error
+
+    def _save_vectors(self) -> None:
+        """Vectors wait for their entry, and are dropped if their memory has changed or gone."""
+        with self.catalog.lock:
+            current = self.catalog.digests_of(self._unsaved_vectors)
+            self._unsaved_vectors = {k: v for k, v in self._unsaved_vectors.items() if current.get(k) == v.digest}
+            ready = [item for item in self._unsaved_vectors.values() if self._saved.get(item.id) == item.digest]
+        self.tables.add_embedded(ready)
+        with self.catalog.lock:
+            for item in ready:
+                if self._unsaved_vectors.get(item.id) is item:
+                    del self._unsaved_vectors[item.id]
 
     def _open(self) -> Tables:
         folder = self._store.paths.episodes
@@ -119,7 +127,7 @@ class Mirror:
             self._outdated_entries.update(e.id for e in entries if current.get(e.id) != e.seq or copies[e.id] > 1)
             self.catalog.put([entry for entry in entries if entry.id not in self._outdated_entries])
         self.catalog.remove(self._outdated_entries)
-        self._saved = {memory_id: self.catalog.digests[row] for memory_id, row in self.catalog.row_of.items()}
+        self._saved = self.catalog.digests_of(self.catalog.row_of)
         for embedded in tables.embedded():
             self._outdated_vectors.update(item.id for item in embedded if self._saved.get(item.id) != item.digest)
             self._has_other_models |= any(item.model != self.catalog.vectors.model for item in embedded)

@@ -13,6 +13,7 @@ _PROMPT_CHARS = 500
 _REPLY_CHARS = 900
 # Past about 50 KB, passages are sampled evenly. Keywords still cover all of the text.
 _MOST_PASSAGES = 64
+MOST_EMBEDDED_CHARS = _MOST_PASSAGES * _REPLY_CHARS
 _BREAKS = (re.compile(r"\n\s*\n|[.!?]\s|[。！？]"), re.compile(r"\n"), re.compile(r"\s"))
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..embedding.encoder import Floats
 from .arrays import Mask, Rows, with_room
 
-_SATURATION = 1.2
+_SATURATION = 0.9
 _LENGTH_PENALTY = 0.6
 # Segments stop merging at this many postings, which keeps a merge to a few milliseconds.
 _FULL_SEGMENT = 400_000
@@ -51,6 +51,9 @@ class Postings:
             segment = np.concatenate([self._segments.pop(), segment])
         segment.sort()
         self._segments.append(segment)
+
+    def lengths(self, rows: Rows) -> Floats:
+        return self._lengths[rows]
 
     def frequencies(self, keys: Sequence[int]) -> Rows:
         """For each term, the number of rows of any scope that hold it."""

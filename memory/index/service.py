@@ -14,10 +14,10 @@ from ..embedding.encoder import Floats
 from ..embedding.service import RETRY_SECONDS, Embedding
 from ..journal import Event
 from ..store import Part, Store
-from .arrays import best
+from .arrays import Mask
 from .entries import Embedded, Entry, digest_of, embedded_of, entry_of
 from .mirror import Mirror
-from .passages import Passage, passages_of
+from .passages import MOST_EMBEDDED_CHARS, passages_of
 from .tables import READER_GRACE
 
 Progress = Callable[[int, int], None]
@@ -25,7 +25,10 @@ Progress = Callable[[int, int], None]
 _ENTRIES_PER_STEP = 32
 _ENTRIES_PER_SAVE = 512
 _MEMORIES_PER_EMBEDDING = 48
-_PASSAGES_PER_EMBEDDING = 256
+_BATCH_CHARS = 100_000
+# What a prompt embeds for itself, which takes about 150 ms at most.
+_FEW_UNEMBEDDED = 16
+_PROMPT_CHARS = 5000
 _COMMITS_BETWEEN_UPKEEP = 48
 # The most unread writes that a search reads first. The background reads the rest, newest first.
 _PROMPT_BACKLOG = 48
@@ -34,7 +37,7 @@ _LONGEST_GIVE_WAY_SECONDS = 0.05
 
 
 class Index(Part):
-    """Locks nest in this order: `_embedding_lock`, `_opening_lock`, the mirror's, `_reading_lock`, the catalog's."""
+    """Locks nest in this order: `_embedding_lock`, `_disk_lock`, `_reading_lock`, the catalog's."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -46,7 +49,7 @@ class Index(Part):
         """What the catalog has and LanceDB lacks; None for a removal."""
         self._unread_lock = threading.Lock()
         self._reading_lock = threading.RLock()
-        self._opening_lock = threading.RLock()
+        self._disk_lock = threading.RLock()
         self._embedding_lock = threading.Lock()
         self._no_search = threading.Event()
         self._no_search.set()
@@ -72,6 +75,17 @@ class Index(Part):
         finally:
             self._no_search.set()
 
+    def embed_latest(self, mirror: Mirror, scope: Mask, *, patient: bool) -> None:
+        """Embed on this thread the few memories in scope that lack vectors, such as the last turn before a restart."""
+        with mirror.catalog.lock:
+            rows = mirror.catalog.unembedded()
+            rows = rows[rows < len(scope)]
+            ids = mirror.catalog.newest(rows[scope[rows]], _FEW_UNEMBEDDED + 1)
+        if 0 < len(ids) <= _FEW_UNEMBEDDED and (patient or self._is_local):
+            memories = self._within(ids, _BATCH_CHARS if patient else _PROMPT_CHARS)
+            mirror.add_vectors(self._embed(memories, mirror.catalog.vectors.model) or [])
+            self._writer.wake()
+
     def settle(
         self, vectors: bool = True, progress: Progress | None = None, cancelled: threading.Event | None = None
     ) -> None:
@@ -81,8 +95,8 @@ class Index(Part):
         """
         cancelled = cancelled or threading.Event()
         self._catch_up(cancelled)
-        total = self._unembedded() if vectors else 0
-        while total and not cancelled.is_set() and self._embed_some():
+        total = self._unembedded()
+        while vectors and not cancelled.is_set() and self._embed_some():
             if progress:
                 progress(max(total - self._unembedded(), 0), total)
 
@@ -96,7 +110,7 @@ class Index(Part):
     def purge(self, erased: Sequence[Memory]) -> list[str]:
         """Call after the journal's change. It leaves nothing of a removed or replaced record in LanceDB's files."""
         self._catch_up(threading.Event())
-        with self._opening_lock:
+        with self._disk_lock:
             self._open().tidy(purge=True)
         return self._embedding.purge(erased)
 
@@ -117,7 +131,7 @@ class Index(Part):
 
     def _open(self) -> Mirror:
         """The mirror, read from disk again after a failure or a change of model. Searches use the old one meanwhile."""
-        with self._opening_lock:
+        with self._disk_lock:
             if self._mirror and self._is_current(self._mirror) and self.store.paths.episodes.exists():
                 return self._mirror
             mirror = Mirror(self.store, self._embedding.name)
@@ -153,7 +167,7 @@ class Index(Part):
         return {memory_id: (entry_of(memory_from_json(body), seq), body) for memory_id, seq, body in rows}
 
     def _save(self) -> None:
-        with self._opening_lock:
+        with self._disk_lock:
             mirror = self._open()
             with self._reading_lock:
                 unsaved, self._unsaved = self._unsaved, {}
@@ -172,7 +186,7 @@ class Index(Part):
 
     def _write_behind(self) -> float | None:
         self._catch_up(self._writer.stopping)
-        with self._opening_lock:
+        with self._disk_lock:
             mirror = self._open()
             # Upkeep must leave the versions that searches may be reading, so a second one follows to drop them.
             if mirror.tables.commits >= _COMMITS_BETWEEN_UPKEEP:
@@ -196,49 +210,57 @@ class Index(Part):
         with self._mirror.catalog.lock:
             return len(self._mirror.catalog.unembedded())
 
+    @property
+    def _is_local(self) -> bool:
+        return self.store.settings.embedding.provider == "onnx"
+
     def _embed_some(self) -> bool:
         """Embed the newest memories that lack vectors. False when there are none, or no embedder."""
         with self._embedding_lock:
             mirror = self._open()
-            catalog, model = mirror.catalog, mirror.catalog.vectors.model
-            with catalog.lock:
-                rows = catalog.unembedded()
-                newest = rows[best(catalog.times[rows], _MEMORIES_PER_EMBEDDING)].tolist()
-                digests = {catalog.ids[row]: catalog.digests[row] for row in newest}
             if self._embedding.is_off:
                 return False
-            if not digests:
-                mirror.drop_other_models()
+            with mirror.catalog.lock:
+                ids = mirror.catalog.newest(mirror.catalog.unembedded(), _MEMORIES_PER_EMBEDDING)
+            if not ids:
+                with self._disk_lock:
+                    self._open().drop_other_models()
                 return False
-            embedded = self._embed(digests, model)
-            if embedded is None:
-                return False
-            with self._opening_lock:
-                self._read(_ENTRIES_PER_STEP)
-                self._save()
-                if self._open() is mirror:
-                    mirror.save_vectors(embedded)
+            memories = self._within(ids, _BATCH_CHARS)
+            # A host is asked for many passages at once. A local model gains nothing by that, and can give way sooner.
+            for group in [[memory] for memory in memories] if self._is_local else [memories]:
+                self._no_search.wait(_LONGEST_GIVE_WAY_SECONDS)
+                embedded = (
+                    None if self._embedder.stopping.is_set() else self._embed(group, mirror.catalog.vectors.model)
+                )
+                if embedded is None:
+                    return False
+                mirror.add_vectors(embedded)
+            self._read(_ENTRIES_PER_STEP)
+            self._save()
             if mirror.tables.commits >= _COMMITS_BETWEEN_UPKEEP:
                 self._writer.wake()
-            return not self._embedder.stopping.is_set()
+            return True
 
-    def _embed(self, digests: dict[str, str], model: str) -> list[Embedded] | None:
-        memories = self.store.journal.get_many(digests)
-        embedded: list[Embedded] = []
-        waiting: list[tuple[str, list[Passage]]] = []
-        for memory_id in filter(memories.__contains__, digests):
-            if sum(len(passages) for _, passages in waiting) < _PASSAGES_PER_EMBEDDING:
-                waiting.append((memory_id, passages_of(memories[memory_id])))
-        # A host is asked for many passages at once. A local model gains nothing by that, and can give way sooner.
-        for group in [[item] for item in waiting] if self.store.settings.embedding.provider == "onnx" else [waiting]:
-            if self._embedder.stopping.is_set():
-                return None
-            self._no_search.wait(_LONGEST_GIVE_WAY_SECONDS)
-            encoded = self._embedding.encode_documents([passage.text for _, passages in group for passage in passages])
-            if encoded is None:
-                return None
-            results = iter(encoded)
-            for memory_id, passages in group:
-                read = [(passage, next(results)) for passage in passages]
-                embedded.append(embedded_of(memory_id, digest_of(memories[memory_id]), model, read))
-        return embedded
+    def _within(self, ids: list[str], chars: int) -> list[Memory]:
+        """The first of these memories that fit in so many characters. One that is too long for a prompt is left."""
+        found = self.store.journal.get_many(ids)
+        memories: list[Memory] = []
+        for memory in (found[memory_id] for memory_id in ids if memory_id in found):
+            if (size := min(len(memory.text), MOST_EMBEDDED_CHARS)) <= chars:
+                memories.append(memory)
+                chars -= size
+        return memories
+
+    def _embed(self, memories: list[Memory], model: str) -> list[Embedded] | None:
+        passages = [passages_of(memory) for memory in memories]
+        encoded = self._embedding.encode_documents([passage.text for own in passages for passage in own])
+        if encoded is None:
+            return None
+        if self._embedding.name != model:
+            return []
+        results = iter(encoded)
+        return [
+            embedded_of(memory.id, digest_of(memory), model, [(passage, next(results)) for passage in own])
+            for memory, own in zip(memories, passages, strict=True)
+        ]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..embedding.encoder import Encoded, Floats, unit
 from .arrays import Mask, Rows, best, spans, with_room
-from .entries import IS_FOREIGN, IS_REPLY, Embedded
+from .entries import Embedded
 
 _SHORTLIST_PASSAGES_PER_ROW = 2
 
@@ -18,8 +18,6 @@ class Closeness:
     """Cosines for some rows. They are NaN for a row with no passage that can be compared."""
 
     closest: Floats
-    prompt: Floats
-    """Of the closest passage that is no part of a reply."""
     passages: Floats
     """Of every passage, row after row."""
     starts: Rows
@@ -33,7 +31,7 @@ class Vectors:
         self._used = 0
         self._values = np.zeros((0, 0), np.int8)
         self._scales = np.zeros(0, np.float32)
-        self._flags = np.zeros(0, np.uint8)
+        self._foreign = np.zeros(0, np.bool_)
         self._row_of = np.zeros(0, np.int32)
         # One array for each 64 dimensions: a scan is then a few passes over plain words.
         self._signs: list[NDArray[np.uint64]] = []
@@ -44,7 +42,7 @@ class Vectors:
     def add(self, rows: Sequence[int], embedded: Sequence[Embedded]) -> None:
         if not rows:
             return
-        sizes = np.array([len(item.flags) for item in embedded])
+        sizes = np.array([len(item.foreign) for item in embedded])
         self._hold_rows(max(rows) + 1)
         self._first[rows], self._sizes[rows], self._done[rows] = self._used + np.cumsum(sizes) - sizes, sizes, True
         if not sizes.any():
@@ -58,7 +56,7 @@ class Vectors:
         self._hold_passages(new.stop)
         self._values[new] = values
         self._scales[new] = 1 / np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.int32).clip(min=1))
-        self._flags[new] = np.frombuffer(b"".join(item.flags for item in embedded), np.uint8)
+        self._foreign[new] = np.frombuffer(b"".join(item.foreign for item in embedded), np.bool_)
         self._row_of[new] = np.repeat(rows, sizes)
         for column, words in zip(self._signs, sign_words(np.packbits(values > 0, axis=1)).T, strict=True):
             column[new] = words
@@ -84,18 +82,16 @@ class Vectors:
         sizes = self._sizes[rows]
         passages = spans(self._first[rows], sizes)
         cosines = (self._values[passages].astype(np.float32) @ query.vector) * self._scales[passages]
-        flags = self._flags[passages]
         if query.foreign:
-            cosines[flags & IS_FOREIGN != 0] = np.nan
+            cosines[self._foreign[passages]] = np.nan
         starts = np.concatenate([[0], np.cumsum(sizes)])
-        prompts = np.where(flags & IS_REPLY, np.float32("nan"), cosines)
-        return Closeness(_highest(cosines, starts), _highest(prompts, starts), cosines, starts)
+        return Closeness(_highest(cosines, starts), cosines, starts)
 
     def mean(self, row: int) -> Floats | None:
         """One unit vector for a whole memory, unless the model cannot read it."""
         self._hold_rows(row + 1)
         passages = np.arange(self._first[row], self._first[row] + self._sizes[row])
-        passages = passages[self._flags[passages] & IS_FOREIGN == 0]
+        passages = passages[~self._foreign[passages]]
         return unit(self._scales[passages] @ self._values[passages].astype(np.float32)) if len(passages) else None
 
     def _hold_rows(self, count: int) -> None:
@@ -104,7 +100,7 @@ class Vectors:
 
     def _hold_passages(self, count: int) -> None:
         self._values, self._scales = with_room(self._values, count), with_room(self._scales, count)
-        self._flags, self._row_of = with_room(self._flags, count), with_room(self._row_of, count)
+        self._foreign, self._row_of = with_room(self._foreign, count), with_room(self._row_of, count)
         self._signs = [with_room(column, count) for column in self._signs]
 
 

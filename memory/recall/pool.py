@@ -38,6 +38,8 @@ class Pool:
     before: Rows
     after: Rows
     """The position of a neighbouring turn in the pool, or `NO_ROW`."""
+    lengths: Floats
+    """In terms."""
     typical: Mask
     """An even sample of the scope, which shows how scores are spread."""
     lexical: Floats
@@ -62,7 +64,7 @@ def gather(
     if encoded and len(encoded.vector) != catalog.vectors.dimensions:
         encoded = None
     inside = np.flatnonzero(scope)
-    quoting = [_holding_all(phrase_terms, holders, keywords) for phrase_terms in question.phrases.values()]
+    quoting = [_holding_all(phrase.terms, holders, keywords) for phrase in question.phrases]
     if len(inside) <= _SMALL_SCOPE:
         rows = sample = inside
     else:
@@ -86,6 +88,7 @@ def gather(
         sessions=catalog.sessions[rows],
         before=_positions(rows, catalog.before[rows]),
         after=_positions(rows, catalog.after[rows]),
+        lengths=catalog.postings.lengths(rows),
         typical=_positions(sample, rows) != NO_ROW,
         lexical=keywords.scores[rows],
         all_lexical=keywords.scores[inside],

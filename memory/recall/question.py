@@ -14,17 +14,26 @@ _MOST_PASTED_WORDS = 600
 _TIME_CHARS = 400
 _MOST_PHRASES = 6
 _LONGEST_PHRASE = 200
-_QUOTED = re.compile(r'"([^"\n]{2,200})"|“([^”\n]{2,200})”|`([^`\n]{2,200})`|「([^」\n]{2,200})」')
+_QUOTED = re.compile(r'["“「]([^"”」\n]{2,200})["”」]')
+_BACKTICKED = re.compile(r"`([^`\n]{2,200})`")
 _CODE_LIKE = re.compile(r"[a-z][A-Z]|\w_\w|\w{2}[./\\]\w{2}|^[A-Z]{6,}$|^[A-Za-z]+-?\d{3,}")
 _PASTED_WORD = re.compile(r"[^\W\d]{3}")
+
+
+@dataclass(frozen=True)
+class Phrase:
+    text: str
+    """Without case, accents or runs of white space."""
+    terms: list[str]
+    share: float
+    """How much of the query it stands for: a name in a long prompt little, a quotation in a short one all."""
 
 
 @dataclass(frozen=True)
 class Question:
     terms: dict[str, str]
     """Each term, with the word that it came from."""
-    phrases: dict[str, list[str]]
-    """Folded, each with its terms."""
+    phrases: list[Phrase]
     periods: list[Period]
 
 
@@ -36,7 +45,7 @@ def read_question(query: Query) -> Question:
     for word in dict.fromkeys([*typed_words, *words(pasted)]):
         for term in terms_of_word(word):
             found.setdefault(term, word.lower() if len(terms_of_word(word)) == 1 else term)
-    return Question(found, _phrases(query.text, typed_words), periods)
+    return Question(found, _phrases(query.text, typed_words, len(found)), periods)
 
 
 def _typed_and_pasted(text: str) -> tuple[str, str]:
@@ -49,9 +58,15 @@ def _typed_and_pasted(text: str) -> tuple[str, str]:
     return f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}", " ".join(pasted)
 
 
-def _phrases(text: str, typed_words: list[str]) -> dict[str, list[str]]:
-    phrases = ["".join(groups) for groups in _QUOTED.findall(text[:_EDGE_CHARS])]
-    if not phrases and len(text) <= _LONGEST_PHRASE and (len(text.split()) > 1 or len(terms(text)) > 1):
-        phrases.append(text.strip().rstrip("?.!？。"))
-    phrases += filter(_CODE_LIKE.search, dict.fromkeys(typed_words))
-    return {folded(phrase): terms(phrase) for phrase in phrases[:_MOST_PHRASES] if folded(phrase)}
+def _phrases(text: str, typed_words: list[str], term_count: int) -> list[Phrase]:
+    quoted: list[str] = _QUOTED.findall(text[:_EDGE_CHARS])
+    whole: list[str] = []
+    if len(text) <= _LONGEST_PHRASE:
+        whole = quoted or ([text.strip().rstrip("?.!？。")] if term_count > 1 else [])
+    names = [*_BACKTICKED.findall(text[:_EDGE_CHARS]), *filter(_CODE_LIKE.search, typed_words)]
+    phrases: dict[str, Phrase] = {}
+    for written in list(dict.fromkeys([*whole, *quoted, *names]))[:_MOST_PHRASES]:
+        if its_terms := list(dict.fromkeys(terms(written))):
+            share = 1 / len(whole) if written in whole else len(its_terms) / max(term_count, 1)
+            phrases.setdefault(folded(written), Phrase(folded(written), its_terms, share))
+    return list(phrases.values())

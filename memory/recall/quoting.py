@@ -7,21 +7,23 @@ from ...core.records.episode import Episode
 from ...core.records.memory import Memory
 from ..index.entries import searchable_text, surroundings
 from ..index.passages import passages_of, split_text
-from ..index.terms import folded, without_accents
+from ..index.terms import folded
+from .question import Phrase
 
 _PIECE_CHARS = 700
 _COSINE_WORTH = 2.0
 _PHRASE_WORTH = 3.0
 
 
-def phrase_share(memory: Memory, phrases: Collection[str]) -> float:
-    """How much of the query's phrases it holds as written, from 0 to 1. One is worth half."""
+def phrase_share(memory: Memory, phrases: Collection[Phrase]) -> float:
+    """How much of the query it holds as written, from 0 to 1."""
     text = folded("\n".join(searchable_text(memory)))
-    held = sum(_holds(text, phrase) for phrase in phrases)
-    return (1 + held / len(phrases)) / 2 if held else 0
+    return min(1, sum(phrase.share for phrase in phrases if _holds(text, phrase.text)))
 
 
-def best_passage(memory: Memory, terms: Mapping[str, float], phrases: Collection[str], cosines: Sequence[float]) -> str:
+def best_passage(
+    memory: Memory, terms: Mapping[str, float], phrases: Collection[Phrase], cosines: Sequence[float]
+) -> str:
     """`terms` are those that it shares with the query, with their rarity; `cosines` are of its passages."""
     texts = [passage.text for passage in passages_of(memory)]
     closeness = dict(zip(texts, cosines, strict=True)) if len(texts) == len(cosines) else {}
@@ -36,9 +38,10 @@ def best_passage(memory: Memory, terms: Mapping[str, float], phrases: Collection
     beginnings = [(term.removesuffix("i") if len(term) > 3 else term, rarity / whole) for term, rarity in terms.items()]
 
     def worth(text: str) -> float:
-        plain = without_accents(text).casefold()
+        plain = folded(text)
         shared = sum(share for beginning, share in beginnings if beginning in plain)
-        return shared + _COSINE_WORTH * closeness.get(text, 0) + _PHRASE_WORTH * any(p in plain for p in phrases)
+        quoted = sum(phrase.share for phrase in phrases if phrase.text in plain)
+        return shared + _COSINE_WORTH * closeness.get(text, 0) + _PHRASE_WORTH * quoted
 
     return max(texts, key=worth)
 

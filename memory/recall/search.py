@@ -31,9 +31,9 @@ from .word_match import word_matches
 
 # Below this cosine, two texts have nothing to do with each other.
 _RELATED_COSINE = 0.2
-_LEAST_WORD_DEVIATION = 0.03
+_LEAST_WORD_DEVIATION = 0.04
 # Age, use and feedback move a score by this much at most, so they only settle near-ties.
-_MOST_STANDING = 0.4
+_MOST_STANDING = 1.0
 _SPARE_HITS = 4
 
 
@@ -41,7 +41,8 @@ def search(store: Store, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> Ra
     if not query.text.strip() or not store.journal.last_seq():
         return Ranking([])
     settings = store.settings.recall
-    with store.part(Index).searching(patient=query.patient) as mirror:
+    index = store.part(Index)
+    with index.searching(patient=query.patient) as mirror:
         question = read_question(query)
         encoded = store.part(Embedding).encode_query(query.text, patient=query.patient)
         catalog = mirror.catalog
@@ -51,9 +52,13 @@ def search(store: Store, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> Ra
             has_facts = "fact" in query.kinds and catalog.scope(["fact"], owners).any()
         if not scope.any():
             return Ranking([], terms=dict.fromkeys(question.terms.values(), 0))
+        if encoded:
+            index.embed_latest(mirror, scope, patient=query.patient)
         walked = dict(store.part(Graph).walk(query.text, owners)) if has_facts else {}
         with catalog.lock:
             pool = gather(catalog, _scope(catalog, query, owners), question, encoded, walked, query.limit)
+        if not pool.ids:
+            return Ranking([])
         ranker = _Ranker(store, query, question, pool, walked, own_signals(pool, walked, settings.strategy, weights))
         if settings.strategy == "sum":
             ranker.refine(mirror, encoded, settings.rerank, weights)
@@ -149,7 +154,7 @@ class _Ranker:
         for place in places:
             if memory := memories.get(self.pool.ids[place]):
                 shares[place] = phrase_share(memory, self.question.phrases)
-        self.signals["exact"] = weights.exact * shares
+        self.signals["exact"] = weights.exact * shares * (np.ptp(total(self.signals)) + 2 * _MOST_STANDING)
 
     def _offered(self, scores: Floats) -> Iterator[tuple[int, Memory, str]]:
         """The candidates that matched and may be shown here, best first. The journal has the last word on each."""

@@ -14,20 +14,24 @@ Signals = dict[str, Floats]
 
 _LEAST_COSINE_DEVIATION = 0.06
 _LEAST_KEYWORD_DEVIATION = 0.25
+# A turn of this many terms, about 100 words, is taken to stand half on its own.
+_HALF_SELF_CONTAINED = 110
+# What stands on its own gets this share of its score again, in place of credit from its surroundings.
+_OWN_CONTEXT = 0.6
 
 
 @dataclass(frozen=True)
 class Weights:
-    lexical: float = 1.0
+    lexical: float = 0.8
     semantic: float = 1.0
-    prompt: float = 0.3
-    """The share of `semantic` that goes to the prompt alone: the user's words say what a turn was about."""
-    date: float = 3.0
+    date: float = 4.0
     graph: float = 3.0
-    words: float = 1.0
-    neighbours: float = 0.2
-    session: float = 0.2
-    exact: float = 4.0
+    words: float = 2.5
+    neighbours: float = 0.5
+    session: float = 0.3
+    echo: float = 0.45
+    exact: float = 1.0
+    """At 1, a memory that holds all of the query as written passes every one that holds none of it."""
 
 
 DEFAULT_WEIGHTS = Weights()
@@ -42,7 +46,7 @@ def own_signals(pool: Pool, walked: Mapping[str, int], strategy: str, weights: W
         return {"lexical": pool.lexical}
     if strategy == "vector":
         return {"semantic": np.nan_to_num(cosines)}
-    lexical, semantic = standard_scores(pool, weights.prompt)
+    lexical, semantic = standard_scores(pool)
     signals = {"lexical": weights.lexical * lexical, "semantic": weights.semantic * semantic}
     if pool.timely.any():
         signals["date"] = weights.date * pool.timely
@@ -52,27 +56,35 @@ def own_signals(pool: Pool, walked: Mapping[str, int], strategy: str, weights: W
     return signals
 
 
-def standard_scores(pool: Pool, prompt_share: float = 0) -> tuple[Floats, Floats]:
+def standard_scores(pool: Pool) -> tuple[Floats, Floats]:
     """By keyword and by meaning."""
     lexical = spread_of(pool.all_lexical, _LEAST_KEYWORD_DEVIATION).standardise(pool.lexical)
     if pool.closeness is None:
         return lexical, np.zeros_like(lexical)
-    closest, prompt = pool.closeness.closest, pool.closeness.prompt
-    cosines = closest + prompt_share * np.nan_to_num(prompt - closest)
+    cosines = pool.closeness.closest
     return lexical, spread_of(cosines[pool.typical], _LEAST_COSINE_DEVIATION).standardise(cosines)
 
 
 def context_signals(pool: Pool, own: Floats, weights: Weights) -> Signals:
-    """Credit from the turns beside a candidate, and from its session's best: an answer seldom repeats the question."""
+    """What a candidate gains or loses by its surroundings.
+
+    A short turn ("yes, that one") means what the turns around it mean, so it shares in their scores. A long turn says
+    it all itself, and where it matches no better than the turn before, it is mostly repeating that turn.
+    """
     earned = own.clip(min=0)
     before, after = (np.where(places == NO_ROW, 0, earned[places]) for places in (pool.before, pool.after))
     sessions, members = np.unique(pool.sessions, return_inverse=True)
     best_of_session = np.zeros(len(sessions), np.float32)
     np.maximum.at(best_of_session, members, earned)
-    # A fact, a note or a lone turn is its own surroundings, or else it would lose to any turn of a long session.
-    alone = (pool.before == NO_ROW) & (pool.after == NO_ROW)
-    beside = np.where(alone, earned / 2, np.maximum(before, after)).astype(np.float32)
-    return {"neighbours": weights.neighbours * beside, "session": weights.session * best_of_session[members]}
+    has_neighbour = (pool.before != NO_ROW) | (pool.after != NO_ROW)
+    leaning = has_neighbour / (1 + (pool.lengths / _HALF_SELF_CONTAINED) ** 2)
+    signals = {
+        "neighbours": leaning * weights.neighbours * np.maximum(before, after),
+        "session": leaning * weights.session * best_of_session[members],
+        "self-contained": (1 - leaning) * _OWN_CONTEXT * earned,
+        "echo": (leaning - 1) * weights.echo * np.minimum(earned, before),
+    }
+    return {name: values.astype(np.float32) for name, values in signals.items()}
 
 
 def total(signals: Signals) -> Floats:

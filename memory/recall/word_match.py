@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..embedding.encoder import Encoded, Floats
-from ..index.entries import is_content_word
+from ..index.entries import SIGNS_PER_WORD, is_content_word
 from ..index.vectors import sign_words
 
 _MOST_QUERY_WORDS = 16
@@ -18,7 +18,8 @@ def word_matches(query: Encoded, signs: Sequence[bytes], rarity_of: Callable[[st
     if query.word_vectors is None or not weighted or not any(signs):
         return matches
     rarities, chosen = zip(*sorted(weighted.values(), reverse=True)[:_MOST_QUERY_WORDS], strict=True)
-    packed = np.packbits(query.word_vectors[list(chosen)] > 0, axis=1)
+    wanted_signs = query.word_vectors[list(chosen), :SIGNS_PER_WORD] > 0
+    packed = np.packbits(wanted_signs, axis=1)
     stored = sign_words(np.frombuffer(b"".join(signs), np.uint8).reshape(-1, packed.shape[1]))
     differing = np.zeros((len(packed), len(stored)), np.uint16)
     for wanted, column in zip(sign_words(packed).T, np.ascontiguousarray(stored.T), strict=True):
@@ -26,6 +27,6 @@ def word_matches(query: Encoded, signs: Sequence[bytes], rarity_of: Callable[[st
     sizes = np.array([len(item) // packed.shape[1] for item in signs])
     nearest = np.minimum.reduceat(differing, (np.cumsum(sizes) - sizes)[sizes > 0], axis=1)
     # The share of signs that differ estimates the angle between two vectors.
-    cosines = np.cos(np.pi * nearest / query.word_vectors.shape[1]).clip(min=0)
+    cosines = np.cos(np.pi * nearest / wanted_signs.shape[1]).clip(min=0)
     matches[sizes > 0] = np.average(cosines, axis=0, weights=rarities)
     return matches

@@ -19,6 +19,6 @@ def migrate(connection: Any) -> None:
         "counts": binary,
         "record": text,
     }
-    vectors = {"id": text, "digest": text, "model": text, "flags": binary, "vectors": binary, "word_signs": binary}
+    vectors = {"id": text, "digest": text, "model": text, "foreign": binary, "vectors": binary, "word_signs": binary}
     for name, columns in (("memories", memories), ("vectors", vectors)):
         connection.create_table(name, schema=arrow.schema(list(columns.items())), exist_ok=True)

@@ -100,7 +100,7 @@ function indexJobs(jobs) {
   const row = (job) =>
     h(
       ".entry",
-      h(".meta", h("code", job.id), badge(job.state, job.problem ? "bad" : "good"), progress(job))),
+      h(".meta", h("code", job.id), badge(job.state, job.problem ? "bad" : "good"), progress(job)),
       h("progress", { "aria-label": "Progress", max: job.total || 1, value: job.done }),
     );
   return jobs.length ? jobs.map(row) : h("p.muted", "None yet. Open Pi in a git project, or run pi-lore index.");
