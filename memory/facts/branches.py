@@ -50,9 +50,8 @@ class Repository:
 
     def merged_at(self, branch: str, last_seen_tip: str, learned_on: str) -> float | None:
         """When the branch's work reached the main line, or None if it has not or that cannot be told."""
-        living = self.tip(branch)
-        tip = living or self._tip_when_left(branch) or self.commit(last_seen_tip)
-        start = self._start_of(branch)
+        start = self._start_of(branch)  # before the tip, or a first commit between the two would look like a merge
+        tip = self.tip(branch) or self._tip_when_left(branch) or self.commit(last_seen_tip)
         if tip and tip == start:  # a branch with no commits is an ancestor of the main line, and yet not merged
             return None
         tip = tip or (self.commit(learned_on) if _COMMIT.fullmatch(learned_on) else "")
@@ -65,8 +64,14 @@ class Repository:
             else:
                 landed = self._rewritten_as(base, tip, trunk) if base else ""
             if landed:
-                return float(self.text("show", "--no-patch", "--format=%ct", landed) or 0)
+                return self._arrival(landed, trunk)
         return None
+
+    def _arrival(self, commit: str, trunk: str) -> float:
+        """A fast-forward makes no commit, so only the log of the ref has its time."""
+        moves = self.text("log", "--walk-reflogs", _SEARCHED_COMMITS, "--date=unix", "--format=%H %gd", trunk, "--")
+        times = re.findall(rf"^{commit} .*@{{(\d+)}}$", moves, re.MULTILINE)
+        return float(times[-1] if times else self.text("show", "--no-patch", "--format=%ct", commit) or 0)
 
     def _start_of(self, branch: str) -> str:
         """The commit of the main line that the branch was cut from, as far as the logs of refs still tell."""

@@ -1,6 +1,8 @@
 """What keeps a forgotten memory from coming back, through the episodes that hold it or a second reading of them."""
 
+import math
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core.records.base import GLOBAL, hash_id
@@ -15,7 +17,7 @@ from .wording import folded, names, overlap, restates, sentences
 
 FORGOTTEN = "forgotten"
 BLANK = "[forgotten]"
-_LONGEST_TURN_SECONDS = 3600
+LONGEST_TURN_SECONDS = 3600
 _LONGEST_VALUE_CHARS = 80
 
 
@@ -42,18 +44,22 @@ def last_version(store: Store, memory_id: str) -> Memory | None:
 
 
 @dataclass(frozen=True)
-class _Trace:
+class Trace:
+    """Where a forgotten memory may still be spelled out."""
+
     memory: Fact | Note
     sessions: frozenset[str]
+    forgotten_at: float = math.inf
 
     def is_in(self, episode: Episode) -> bool:
         """Whether the episode taught it, was shown it, or went on from where it was said."""
         memory = self.memory
-        if memory.id in episode.recalled:
+        if isinstance(memory, Fact) and episode.id in memory.episode_ids:
             return True
-        if isinstance(memory, Note):
-            return 0 <= memory.created_at - episode.at <= _LONGEST_TURN_SECONDS
-        return episode.id in memory.episode_ids or episode.session_id in self.sessions
+        if episode.form == "turn" and episode.at > self.forgotten_at:  # there the user states it anew
+            return False
+        is_its_turn = isinstance(memory, Note) and 0 <= memory.created_at - episode.at <= LONGEST_TURN_SECONDS
+        return is_its_turn or memory.id in episode.recalled or episode.session_id in self.sessions
 
     def covers(self, sentence: str, episode: Episode) -> bool:
         memory = self.memory
@@ -67,13 +73,34 @@ class _Trace:
         return is_short and names(sentence, memory.value) and (is_direct or names(sentence, memory.subject))
 
 
+def blank(episode: Episode, traces: Sequence[Trace]) -> Episode:
+    """The episode without the sentences that state what was forgotten; the same object if it has none."""
+    if not traces:
+        return episode
+
+    def without(text: str) -> str:
+        parts = sentences(text)
+        parts[::2] = [
+            BLANK if part.strip() and any(trace.covers(part, episode) for trace in traces) else part
+            for part in parts[::2]
+        ]
+        return "".join(parts)
+
+    tools = tuple(
+        t.model_copy(update={"target": without(t.target), "output": without(t.output)}) for t in episode.tools
+    )
+    texts = {field: without(getattr(episode, field)) for field in ("prompt", "attached", "reply")}
+    result = episode.model_copy(update={**texts, "tools": tools})
+    return episode if result == episode else result
+
+
 class Forgotten(Part):
     """Forgotten facts and notes. Their text stays in the journal, for undo, until it is erased."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._lock = threading.Lock()
-        self._traces: dict[str, _Trace] = {}
+        self._traces: dict[str, Trace] = {}
         with self._lock:
             store.journal.subscribe(self._follow)
             sql = "SELECT id FROM tombstones WHERE reason = ? AND kind != 'episode'"
@@ -90,34 +117,7 @@ class Forgotten(Part):
         return evidence.episode_id is not None and any(overlap(evidence.quote, other.quote) for other in old)
 
     def blanked(self, episode: Episode) -> Episode:
-        """The episode without the sentences that state something forgotten; the same object if it has none."""
-        traces = [trace for trace in list(self._traces.values()) if trace.is_in(episode)]
-        if not traces:
-            return episode
-        # What the user has stated anew is no longer hidden where they said it.
-        sql = "SELECT at FROM tombstones WHERE id = ?"
-        traces = [
-            trace
-            for trace in traces
-            if episode.form != "turn"
-            or (isinstance(trace.memory, Fact) and episode.id in trace.memory.episode_ids)
-            or episode.at <= (self.store.database.value(sql, (trace.memory.id,)) or 0)
-        ]
-
-        def blank(text: str) -> str:
-            parts = sentences(text)
-            parts[::2] = [
-                BLANK if part.strip() and any(trace.covers(part, episode) for trace in traces) else part
-                for part in parts[::2]
-            ]
-            return "".join(parts)
-
-        tools = tuple(
-            t.model_copy(update={"target": blank(t.target), "output": blank(t.output)}) for t in episode.tools
-        )
-        texts = {field: blank(getattr(episode, field)) for field in ("prompt", "attached", "reply")}
-        result = episode.model_copy(update={**texts, "tools": tools})
-        return episode if result == episode else result
+        return blank(episode, [trace for trace in list(self._traces.values()) if trace.is_in(episode)])
 
     def _follow(self, events: list[Event]) -> None:
         with self._lock:
@@ -128,10 +128,11 @@ class Forgotten(Part):
                         self._load(event.memory_id)
 
     def _load(self, memory_id: str) -> None:
-        if self.store.database.value("SELECT reason FROM tombstones WHERE id = ?", (memory_id,)) != FORGOTTEN:
+        at = self.store.database.value("SELECT at FROM tombstones WHERE id = ? AND reason = ?", (memory_id, FORGOTTEN))
+        if at is None:
             return
         memory = last_version(self.store, memory_id)
         if isinstance(memory, Fact | Note):
             sources = self.store.journal.get_many(memory.episode_ids) if isinstance(memory, Fact) else {}
             sessions = {source.session_id for source in sources.values() if isinstance(source, Episode)}
-            self._traces[memory_id] = _Trace(memory, frozenset(sessions - {""}))
+            self._traces[memory_id] = Trace(memory, frozenset(sessions - {""}), at)

@@ -21,6 +21,8 @@ _MAX_BRIDGES = 4
 _FACTS_PER_ENTITY = 24
 # An entity in more facts than this says little about how two of them are related.
 _HUB_FACTS = 16
+# Naming one that is in more than this singles out none of them; keywords do better.
+_COMMONPLACE_FACTS = 300
 _PROMPT_WAIT_SECONDS = 0.01
 
 
@@ -40,10 +42,10 @@ class Graph(Part):
 
     def walk(self, text: str, owners: Collection[str] | None = None) -> list[tuple[str, int]]:
         """Current facts about the entities that `text` names (1 hop), and about those that they link to (2 hops)."""
-        named = [
-            key for key in dict.fromkeys(key for key, _ in possible_names(text)) if self._table.count("entity", key)
-        ]
-        named.sort(key=lambda key: self._table.count("entity", key))
+        counts = {key: self._table.count("entity", key) for key, _ in possible_names(text)}
+        named = sorted(
+            (key for key, count in counts.items() if 0 < count <= _COMMONPLACE_FACTS), key=counts.__getitem__
+        )
         starts = [(owner, key) for key in named for owner in self._owners_of(key) if owners is None or owner in owners]
         hops = {fact.id: 1 for start in starts[:_MAX_NAMED] for fact in self.facts_about(*start, _FACTS_PER_ENTITY)}
         linked = ((fact.owner, key) for fact in filter(None, map(self._table.get, hops)) for key in entities_of(fact))

@@ -1,7 +1,7 @@
 """The only module that talks to Kùzu.
 
 Every statement commits by itself and can be repeated, because Kùzu's transactions lose edges and crash after a
-rollback. A crash in the middle of `replace` is mended by replacing the same facts again.
+rollback. A `replace` that fails half-way is mended by replacing the same facts again.
 """
 
 from collections.abc import Collection, Sequence
@@ -31,10 +31,13 @@ class KuzuFile:
         import kuzu
 
         path = private_folder(folder) / "facts.kuzu"
-        self.is_new = not path.exists()
-        if self.is_new:  # a log left beside a new file crashes Kùzu
+        # A damaged file can take the process down with it, so one that was not closed is never opened again.
+        self._in_use = folder / "in-use"
+        self.is_new = self._in_use.exists() or not path.exists()
+        if self.is_new:  # all of them: a log left beside a new file crashes Kùzu
             for stray in folder.iterdir():
                 stray.unlink()
+        self._in_use.touch()
         engine: Any = kuzu
         self._database = engine.Database(
             path, buffer_pool_size=_BUFFER_BYTES, max_db_size=_MAX_FILE_BYTES, max_num_threads=1
@@ -101,6 +104,7 @@ class KuzuFile:
     def close(self) -> None:
         self.connection.close()
         self._database.close()
+        self._in_use.unlink(missing_ok=True)
 
     def _rows(self, query: str, **parameters: object) -> list[list[Any]]:
         result = self.connection.execute(query, parameters)

@@ -1,7 +1,7 @@
 """A checked claim meets what is known: it is added, reinforces, supersedes, conflicts or is refused."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -63,12 +63,16 @@ def reconcile(store: Store, change: Change, claim: Claim, project: Project, epis
             return Verdict("refused", reason="it was forgotten")
         for other in others:
             own.put(other)
+        marks = store.part(Marks)
+        moved = [new for old, new in zip(family, others, strict=True) if old.status != new.status]
+        is_users = any(evidence.is_users for evidence in claim.evidence)
+        if is_users and any(old.superseded_by == fact.id and marks.is_pinned(old.id) for old in moved):
+            marks.put(fact.id, replace(marks.of(fact.id), pinned=True))
         if twin and fact.confirmed_at > twin.confirmed_at:
-            marks = store.part(Marks)
             marks.revive([fact.id])
-            if any(evidence.is_users for evidence in claim.evidence):
+            if is_users:
                 marks.record_use([fact.id], fact.confirmed_at)
-    return _verdict(fact, twin, [new for old, new in zip(family, others, strict=True) if old.status != new.status])
+    return _verdict(fact, twin, moved)
 
 
 def settle(store: Store, change: Change, facts: Iterable[Fact]) -> None:
@@ -215,12 +219,19 @@ def _linked(draft: Draft, fact: Fact, claim: Claim) -> Fact:
         elif known.id not in replaces and not holds_many(fact) and are_rivals(fact, known):
             later = ours if fact.confirmed_at >= known.confirmed_at else theirs
             in_one_breath = bool(set(known.episode_ids) & set(fact.episode_ids)) and _lists(ours, fact, known)
-            if in_one_breath or (adds(later) and _lists(later, fact, known)):
+            if in_one_breath or adds(later):
                 alongside.add(known.id)
+    # It takes the place of the one that it replaces, beside the others.
+    for known in draft.find("slot", slot_of(fact)):
+        if known.id in replaces:
+            alongside.update(known.alongside)
+        elif replaces.intersection(known.alongside):
+            alongside.add(known.id)
+    alongside -= {fact.id, *replaces}
     update = {"replaces": replaces | set(fact.replaces), "alongside": alongside | set(fact.alongside)}
     return fact.model_copy(update={field: tuple(sorted(ids)) for field, ids in update.items()})
 
 
 def _lists(quote: str, one: Fact, other: Fact) -> bool:
-    """Whether a quote gives both values as holding together: "Postgres and Redis", "Redis as well as Postgres"."""
-    return names(quote, one.value) and names(quote, other.value) and (adds(quote) or "and" in words(quote))
+    """Whether a quote gives both values as holding together: "Postgres and Redis"."""
+    return names(quote, one.value) and names(quote, other.value) and bool(words(quote) & {"and", "both", "plus"})

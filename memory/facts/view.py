@@ -11,10 +11,13 @@ from .forgotten import Forgotten
 from .rules import PreferenceNotes, is_strong_preference
 from .slots import are_rivals, holds_many, pairing_of, slot_of
 from .table import FactTable
+from .upkeep import Upkeep
 
 
 def offered(store: Store, fact: Fact, project: Project) -> str | None:
     """None if the fact is not current here. Otherwise the label to show with it, which may be empty."""
+    if fact.unmerged or fact.files:
+        store.part(Upkeep).notice(project)
     if fact.status != "current" or _overruled_by(store.part(FactTable), fact, project):
         return None
     elsewhere = fact.unmerged and (fact.branch != project.branch or fact.owner != project.id)

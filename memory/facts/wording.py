@@ -1,6 +1,7 @@
 """Comparing short statements by their words. The cue words are English; other languages rely on slots alone."""
 
 import re
+from itertools import chain
 
 from .entities import entity_key, tokens
 
@@ -11,13 +12,17 @@ _FILLER = frozenset(
         "their this to use used user uses using was were will with",
     )
 )
+_DIRECTIONS = frozenset(("from", "to", "or", "by", "was", "were"))
+_SIGN = re.compile(r"[<>=!~^]=?(?=\s*\d)|(?<![\w-])-+(?=\w)|[%$€£*]|[^\w\s\x00-\u2100\u3000-\u303f\uff00-\uffef]")
 _NEGATION = re.compile(r"\b(?:not|never|no|avoid|without|stop)\b|n['’]t\b", re.IGNORECASE)
 _LEAVING = re.compile(
     r"\b(?:(?:mov|migrat|switch|chang|went|go|upgrad|bump)\w*\b[^.;\n]{0,40}?\b(?:from|off(?: of)?)|instead of|"
     r"rather than|replac\w+|dropp?\w*|ditch\w*|no longer(?: \w+)?|stop\w* using|not|never)\s+(?=([^,;\n]{1,60}))",
     re.IGNORECASE,
 )
-_ADDING = re.compile(r"\b(?:also|too|as well|in addition|alongside|besides)\b", re.IGNORECASE)
+_ADDING = re.compile(
+    r"\w also (?:use|support|run|ha[sv]|need)|\b(?:as well as|in addition to|alongside)\b", re.IGNORECASE
+)
 _SENTENCE_END = re.compile(r"((?<=[.!?])\s+|(?<=[。！？])|\n+)")
 
 
@@ -55,22 +60,26 @@ def restates(text: str, statement: str) -> bool:
     return folded(statement) in folded(text) or (len(wanted) > 1 and len(wanted & words(text)) >= 0.7 * len(wanted))
 
 
+def negations(text: str) -> int:
+    return len(_NEGATION.findall(text))
+
+
 def same_statement(one: str, other: str) -> bool:
-    """Whether two texts differ only in case, punctuation and filler. Any other word may be a different value."""
+    """Whether two texts differ only in spelling, filler and the order of clauses. Any other word may be a value."""
+    if folded(one) == folded(other):
+        return True
+    ours, theirs = _clauses(one), _clauses(other)
+    same_words = sorted(ours) == sorted(theirs) or list(chain(*ours)) == list(chain(*theirs))
+    return bool(ours) and same_words and _SIGN.findall(one) == _SIGN.findall(other)
 
-    def gist(text: str) -> list[str]:
-        # A capital letter on its own is a name, as in "service A".
-        return [
-            key
-            for token in tokens(text)
-            if (key := entity_key(token)) not in _FILLER - {"from", "to", "or"} or token == "A"
-        ]
 
-    signs = re.compile(r"[<>=!~^]=?(?=\s*\d)|(?<!\w)-+(?=\w)")
-    same_sense = len(_NEGATION.findall(one)) == len(_NEGATION.findall(other)) and signs.findall(one) == signs.findall(
-        other
-    )
-    return folded(one) == folded(other) or (same_sense and bool(gist(one)) and gist(one) == gist(other))
+def _clauses(text: str) -> list[list[str]]:
+    def gist(clause: str) -> list[str]:
+        # "A" on its own after the first word is a name, as in "service A".
+        keys = ("A" if token == "A" and place else entity_key(token) for place, token in enumerate(tokens(clause)))
+        return [key for key in keys if key not in _FILLER - _DIRECTIONS]
+
+    return list(filter(None, map(gist, re.split(r"[,;:]\s", text))))
 
 
 def leaves(text: str, value: str) -> bool:
@@ -84,6 +93,7 @@ def leaves(text: str, value: str) -> bool:
 
 
 def adds(text: str) -> bool:
+    """True for "we also use Redis", but not for "also, use port 4000"."""
     return bool(_ADDING.search(text))
 
 

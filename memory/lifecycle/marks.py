@@ -109,23 +109,22 @@ class Marks(Part):
             return self._days[owner]
 
     def record_use(self, memory_ids: Iterable[str], now: float) -> None:
-        """For a fetch by id or a restatement, never for an injection. It also brings a memory out of the archive."""
+        """For a fetch by id or a restatement, never for an injection."""
         with self.store.database.write():
             for memory_id in memory_ids:
                 self.put(memory_id, self.of(memory_id).used(now))
-                self.revive([memory_id])
 
-    def pin(self, memory: Memory, now: float, *, pinned: bool = True, actor: str = "user") -> bool:
-        """False if it was so already."""
+    def pin(self, memory: Memory, now: float, *, pinned: bool = True, actor: str = "user") -> int | None:
+        """The change's id, or None if it was so already."""
         with self.store.database.write():
             mark = replace(self.of(memory.id), pinned=pinned)
             return self._change("pin" if pinned else "unpin", memory, mark, now, actor)
 
-    def feedback(self, memory: Memory, rating: Rating, now: float, actor: str = "user") -> None:
+    def feedback(self, memory: Memory, rating: Rating, now: float, actor: str = "user") -> int | None:
         with self.store.database.write():
             mark = self.of(memory.id)
             mark = replace(mark, **{rating: getattr(mark, rating) + 1})
-            self._change(
+            return self._change(
                 rating, memory, replace(mark.used(now), incorrect=0) if rating == "useful" else mark, now, actor
             )
 
@@ -147,17 +146,17 @@ class Marks(Part):
                 connection.executemany("DELETE FROM archive WHERE memory_id = ?", [(i,) for i in archived])
                 self.store.database.after_commit(lambda: self._archived.difference_update(archived))
 
-    def _change(self, action: str, memory: Memory, mark: Mark, now: float, actor: str) -> bool:
+    def _change(self, action: str, memory: Memory, mark: Mark, now: float, actor: str) -> int | None:
         before = self.of(memory.id)
         if mark == before:
-            return False
+            return None
         with self.store.journal.change(action, at=now, actor=actor) as change:
             row = (change.id, memory.id, memory.owner, json.dumps(asdict(before)))
             change.connection.execute("INSERT INTO mark_changes VALUES (?, ?, ?, ?)", row)
             self.put(memory.id, mark)
             if action in ("pin", "useful"):
                 self.revive([memory.id])
-        return True
+        return change.id
 
     def _age(self, owner: str, since: float, now: float) -> int:
         days = self.active_days(owner)

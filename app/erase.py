@@ -1,0 +1,129 @@
+"""Removing a memory's text from every file of the store."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Sequence
+
+from ..consolidation.log import LearningLog
+from ..core.errors import LoreError
+from ..core.records.episode import Episode
+from ..core.records.fact import Fact
+from ..core.records.memory import Memory
+from ..core.records.note import Note
+from ..hooks.capture import Capture
+from ..memory.context.records import InjectionRecords
+from ..memory.facts.forgotten import bar_claim, last_version
+from ..memory.facts.graph import Graph
+from ..memory.facts.withdraw import withdraw
+from ..memory.index.service import Index
+from ..memory.lifecycle.marks import Mark, Marks
+from ..memory.lifecycle.traces import holders_of_same_words, strip_quotes, with_dependants
+from ..memory.notes.service import Notes
+from ..memory.stats import Stats
+from ..memory.store import Part, Store
+from ..workspace.checkpoints import Checkpoints
+from .erase_copies import erase_from_copies
+
+log = logging.getLogger(__name__)
+
+# These find what to remove by its words, so they run while a crash would still leave the words in the journal.
+_PURGED_BY_TEXT = (Checkpoints, Stats, LearningLog, InjectionRecords)
+# These follow the journal. Capture is first because it erases handoffs, which the others must then hear of.
+_PURGED_BY_ID = (Capture, Notes, Index, Graph)
+_UNFINISHED = "unfinished_erase"
+_NAMED_HOLDERS = 10
+
+
+def erase(store: Store, memories: Sequence[Memory], now: float) -> list[str]:
+    """Erase these and what holds their words. Returns the places that may still have the text."""
+    return store.part(Eraser).erase(with_dependants(store, memories), now)
+
+
+def remains_of(store: Store, memory_id: str) -> Memory:
+    """The last version of a memory, or once its text has left the journal, a blank one that names it."""
+    if memory := last_version(store, memory_id):
+        return memory
+    event, _ = store.journal.history(memory_id)[-1]
+    if event.kind == "episode":
+        return Episode(id=memory_id, owner=event.owner, at=0)
+    if event.kind == "note":
+        return Note(id=memory_id, owner=event.owner, at=0, name="", text="")
+    blank = {"text": "", "subject": "", "attribute": "", "value": ""}
+    return Fact.model_validate(
+        {"id": memory_id, "owner": event.owner, "at": 0, "category": "fact", "evidence": (), **blank}
+    )
+
+
+class Eraser(Part):
+    """When it opens, it finishes an erase that a crash cut short."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._lock = threading.Lock()
+        if store.database.state(_UNFINISHED):
+            store.worker("erase", self._finish).wake()
+
+    def erase(self, doomed: Sequence[Memory], now: float) -> list[str]:
+        store = self.store
+        with self._lock:
+            versions = [version for m in doomed for _, version in store.journal.history(m.id) if version] or doomed
+            unreached = _attempt(
+                (kind.__name__, lambda k=kind: store.part(k).purge(versions)) for kind in _PURGED_BY_TEXT
+            )
+            with store.part(Notes).lock:
+                self._erase_in_journal(doomed, now)
+                unreached += self._clear_files(doomed)
+            if holders := holders_of_same_words(store, doomed)[:_NAMED_HOLDERS]:
+                unreached.append(f"Other memories have some of the same words: {', '.join(holders)}. Erase each too.")
+        return [*unreached, *_beyond_the_store(doomed)]
+
+    def _erase_in_journal(self, doomed: Sequence[Memory], now: float) -> None:
+        store = self.store
+        with store.journal.change("erase", at=now, actor="user") as change:
+            for memory in doomed:
+                if isinstance(memory, Fact) and memory.text:
+                    bar_claim(change, memory)
+                if isinstance(live := store.journal.get(memory.id), Fact):
+                    withdraw(store, change, live, "erased")
+                change.erase(memory.id, memory.kind, memory.owner)
+                store.part(Marks).put(memory.id, Mark())
+            sources = {memory.id for memory in doomed if memory.kind == "episode"}
+            strip_quotes(store, change, sources)
+            store.database.set_state(_UNFINISHED, [*store.database.state(_UNFINISHED, []), *(m.id for m in doomed)])
+
+    def _clear_files(self, doomed: Sequence[Memory]) -> list[str]:
+        store = self.store
+        parts = [(kind.__name__, lambda kind=kind: store.part(kind).purge(doomed)) for kind in _PURGED_BY_ID]
+        copies = ("the backups", lambda: erase_from_copies(store, doomed))
+        unreached = _attempt([*parts, copies, ("the journal", lambda: store.database.scrub() or [])])
+        cleared = {memory.id for memory in doomed}
+        store.database.set_state(_UNFINISHED, [i for i in store.database.state(_UNFINISHED, []) if i not in cleared])
+        return unreached
+
+    def _finish(self) -> None:
+        doomed = [remains_of(self.store, memory_id) for memory_id in self.store.database.state(_UNFINISHED, [])]
+        with self._lock, self.store.part(Notes).lock:
+            unreached = self._clear_files(doomed)
+        self.store.report("unfinished erase", " ".join(unreached) or None)
+
+
+def _attempt(steps: Iterable[tuple[str, Callable[[], list[str]]]]) -> list[str]:
+    """One place that cannot be cleared must not spare the rest."""
+    unreached: list[str] = []
+    for name, step in steps:
+        try:
+            unreached += step()
+        except Exception as error:
+            log.exception("Erasing from %s failed", name)
+            cause = error if isinstance(error, LoreError | OSError) else type(error).__name__
+            unreached.append(f"Clearing {name} failed ({cause}). Run the same erase again.")
+    return unreached
+
+
+def _beyond_the_store(doomed: Sequence[Memory]) -> list[str]:
+    sessions = sorted({memory.session_id for memory in doomed if isinstance(memory, Episode) and memory.session_id})
+    named = f" (such as those of session {', '.join(sessions[:3])})" if sessions else ""
+    return [
+        f"Pi's own session files{named}, wherever it was said or injected. They are not imported again.",
+        "Exports and backups outside the store, and whatever a model provider has kept.",
+    ]

@@ -1,0 +1,93 @@
+"""Commands that take memories away: `forget`, `reset` and `prune`."""
+
+import shutil
+from collections import Counter
+from collections.abc import Mapping
+
+from ...core.api.control import Cleared, Forget, Forgot, Prune, Reset
+from ...core.errors import BadInputError, ConfirmationNeededError
+from ...core.records.base import GLOBAL, SHORT_ID_LENGTH, MemoryKind
+from ...core.records.note import Note
+from ...core.text import plural
+from ...memory.call import Call
+from ...memory.control import forget as forgetting
+from ...memory.control.items import owners_for
+from ...memory.lifecycle import archive
+from ...memory.lifecycle.marks import DAY
+from ...memory.lifecycle.traces import with_dependants
+from ...memory.notes.service import Notes
+from ...workspace.checkpoints import Checkpoints
+from ..erase import Eraser, remains_of
+
+
+def forget(call: Call, request: Forget) -> Forgot:
+    if not request.erase:
+        return forgetting.forget(call, request.id)
+    if call.caller.is_agent:
+        raise BadInputError("Only the user can erase. Forget it instead, which they can undo.")
+    memory_id = call.store.journal.full_id(request.id)
+    doomed = with_dependants(call.store, [remains_of(call.store, memory_id)])
+    others = [memory for memory in doomed if memory.id != memory_id]
+    what = memory_id[:SHORT_ID_LENGTH]
+    if others:
+        ids = ", ".join(memory.short_id for memory in others)
+        what += f" and {_counted(Counter(memory.kind for memory in others))} with its words ({ids})"
+    if not request.yes:
+        raise ConfirmationNeededError(f"Erase {what} from disk and from backups? This cannot be undone.")
+    unreachable = call.store.part(Eraser).erase(doomed, call.now)
+    affected = [memory.id for memory in others]
+    return Forgot(id=memory_id, action="erased", message=f"Erased {what}.", affected=affected, unreachable=unreachable)
+
+
+def reset(call: Call, request: Reset) -> Cleared:
+    store, project = call.store, call.project
+    notes = store.part(Notes)
+    with notes.lock:
+        notes.refresh()
+        owners = [owner for owner in owners_for(call, project) if owner != GLOBAL]
+        counts = Counter[MemoryKind]({kind: store.journal.count(kind, owners) for kind in ("episode", "fact", "note")})
+        if not counts.total():
+            return Cleared(message=f"Nothing is remembered about {project.name}.")
+        if not request.yes:
+            raise ConfirmationNeededError(
+                f"Clear {_counted(counts)} of {project.name}? A backup is kept, and global memories stay."
+            )
+        backup = store.back_up("reset")
+        if (checkpoints := store.paths.home / "checkpoints" / project.id).is_dir():
+            shutil.copytree(checkpoints, backup / "checkpoints" / project.id)
+        with store.journal.change("reset", at=call.now, actor=call.actor) as change:
+            for row in store.database.rows("SELECT id, kind FROM memories WHERE owner = ?", (project.id,)):
+                change.bury(row["id"], row["kind"], "reset")
+            if own_notes := [note for note in store.journal.latest("note", owners) if isinstance(note, Note)]:
+                notes.delete_many(own_notes, call.now, change)
+                for note in own_notes:
+                    change.bury(note.id, "note", "reset")
+    store.part(Checkpoints).clear(project.id)
+    message = f"Cleared {_counted(counts)} of {project.name}. `undo` brings them back; the backup is {backup}."
+    return _cleared(counts, message).model_copy(update={"backup": str(backup)})
+
+
+def prune(call: Call, request: Prune) -> Cleared:
+    store = call.store
+    owners = owners_for(call, call.project, request.all_projects)
+    for project in store.projects.all() if request.all_projects else [call.project]:
+        archive.sweep(store, project.id)
+    faded = archive.archived(store, owners, call.now - request.days * DAY)
+    counts = Counter[MemoryKind](kind for _, kind, _ in faded)
+    if not faded:
+        return Cleared(message="Nothing in the archive is due for pruning.")
+    if request.dry_run:
+        return _cleared(counts, f"Would delete {_counted(counts)}. See them with `list --state archived`.")
+    if not request.yes:
+        raise ConfirmationNeededError(f"Delete {_counted(counts)} from the archive? This cannot be undone.")
+    archive.prune(store, faded, call.now, call.actor)
+    store.database.scrub()
+    return _cleared(counts, f"Deleted {_counted(counts)}.")
+
+
+def _counted(counts: Mapping[MemoryKind, int]) -> str:
+    return ", ".join(plural(count, kind) for kind, count in sorted(counts.items()) if count)
+
+
+def _cleared(counts: Counter[MemoryKind], message: str) -> Cleared:
+    return Cleared(episodes=counts["episode"], facts=counts["fact"], notes=counts["note"], message=message)

@@ -1,0 +1,1 @@
+"""The commands with which a user sees and changes what is remembered."""

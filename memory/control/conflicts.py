@@ -1,0 +1,46 @@
+"""`conflicts` and `resolve`."""
+
+from ...core.api.control import Changed, Resolve
+from ...core.api.memories import Conflict, Conflicts, ConflictsRequest, Side
+from ...core.errors import BadInputError
+from ...core.records.fact import Evidence, Fact
+from ...core.text import one_line
+from ..call import Call
+from ..facts.reconcile import settle
+from ..facts.table import Draft, FactTable
+from .correct import after_all_evidence
+from .items import chosen_project, items_of, owners_for, present, quote_of
+
+
+def conflicts(call: Call, request: ConflictsRequest) -> Conflicts:
+    table = call.store.part(FactTable)
+    owners = owners_for(call, chosen_project(call, request.project), request.all_projects)
+    challengers = [fact for owner in owners for fact in table.find("owner", owner) if fact.status == "conflict"]
+    pairs = ((table.get(fact.conflicts_with), fact) for fact in sorted(challengers, key=lambda fact: -fact.at))
+    return Conflicts(
+        conflicts=[Conflict(holding=_side(call, old), challenger=_side(call, new)) for old, new in pairs if old]
+    )
+
+
+def resolve(call: Call, request: Resolve) -> Changed:
+    store = call.store
+    with store.journal.change("resolve", at=call.now, actor=call.actor) as change:
+        kept = present(call, request.id)
+        family = Draft(store).family([kept]) if isinstance(kept, Fact) else []
+        opposed = [f for f in family if kept.id == f.conflicts_with or f.id == getattr(kept, "conflicts_with", None)]
+        if not isinstance(kept, Fact) or not opposed:
+            raise BadInputError(f"{kept.short_id} is not in a conflict. `conflicts` lists those that are.")
+        # No stronger than it must be, so that the user's later words can still change the value.
+        needed = max(fact.rank + (fact.status == "conflict") for fact in opposed)
+        speaker = "correction" if needed > 2 else "user"
+        choice = Evidence(quote=kept.text, speaker=speaker, at=after_all_evidence(family, call.now), branch=kept.branch)
+        chosen = kept.model_copy(update={"evidence": (*kept.evidence, choice), "confidence": max(kept.confidence, 0.9)})
+        change.put(chosen)
+        settle(store, change, [chosen])
+    message = f"Kept {kept.short_id}: {one_line(kept.text)}"
+    return Changed(id=kept.id, action="resolved", message=message, change=change.id, affected=[f.id for f in opposed])
+
+
+def _side(call: Call, fact: Fact) -> Side:
+    strongest = max(fact.evidence, key=lambda evidence: (evidence.rank, evidence.at))
+    return Side(**dict(items_of(call, [fact])[0]), evidence=quote_of(call, strongest))

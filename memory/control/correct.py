@@ -1,0 +1,100 @@
+"""`correct`: the user's own wording takes the place of a fact's or a note's."""
+
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+from ...core.api.control import Changed, Correct
+from ...core.errors import BadInputError
+from ...core.records.base import hash_id
+from ...core.records.episode import Episode
+from ...core.records.fact import Evidence, Fact
+from ...core.records.note import Note
+from ...core.text import one_line
+from ..call import Call
+from ..facts.entities import tokens
+from ..facts.reconcile import settle
+from ..facts.table import Draft
+from ..facts.wording import names, negations
+from ..lifecycle.marks import Mark, Marks
+from ..notes.service import Notes, checked_text
+from ..redact import redact
+from .items import present
+
+MAX_FACT_CHARS = 2000
+_LONGEST_NAME_WORDS = 3
+
+
+def correct(call: Call, request: Correct) -> Changed:
+    memory = present(call, request.id)
+    if isinstance(memory, Episode):
+        raise BadInputError(
+            f"{memory.short_id} is a record of what was said, and cannot be edited. "
+            "Correct a fact that `show` lists for it, or forget it."
+        )
+    if isinstance(memory, Note):
+        return _correct_note(call, memory, request.text)
+    if len(request.text) > MAX_FACT_CHARS:
+        raise BadInputError(f"A fact holds up to {MAX_FACT_CHARS:,} characters. Use `remember` for longer text.")
+    text = " ".join(redact(request.text).split())
+    if not text:
+        raise BadInputError("The correction is empty. Give the fact as it should read, or use `forget`.")
+    return _correct_fact(call, memory, text)
+
+
+def after_all_evidence(facts: Iterable[Fact], now: float) -> float:
+    """`now`, or later if a clock was ahead: what the user says by hand must be the last word."""
+    return max([now, *(max(fact.confirmed_at, fact.closed_at or 0) + 0.001 for fact in facts)])
+
+
+def _correct_note(call: Call, note: Note, text: str) -> Changed:
+    notes, marks = call.store.part(Notes), call.store.part(Marks)
+    text = checked_text(text)
+    with notes.lock:
+        notes.refresh()
+        with call.store.journal.change("correct", at=call.now, actor=call.actor) as change:
+            notes.update(note, call.now, call.actor, change, text=text, author=call.actor)
+            marks.put(note.id, Mark(pinned=marks.is_pinned(note.id)))
+            change_id = change.id if change.events else None
+    return Changed(id=note.id, action="corrected", message=f"Corrected {note.short_id}.", change=change_id)
+
+
+def _correct_fact(call: Call, old: Fact, typed: str) -> Changed:
+    store, marks = call.store, call.store.part(Marks)
+    is_bare_value = len(typed.split()) == 1 and typed.isascii() and old.value in old.text != old.value
+    text = old.text.replace(old.value, typed) if is_bare_value and old.value else typed
+    value = typed if is_bare_value else _new_value(old, text)
+    entities = [name for name in old.entities if names(text, name)]
+    if old.value in old.entities and len(value.split()) <= _LONGEST_NAME_WORDS:
+        entities.append(value)
+    with store.journal.change("correct", at=call.now, actor=call.actor) as change:
+        at = after_all_evidence(Draft(store).family([old]), call.now)
+        new = Fact(
+            **old.model_dump(include={"owner", "category", "subject", "attribute", "additive", "branch", "unmerged"}),
+            id=hash_id(old.id, str(at), str(change.id)),
+            at=at,
+            text=text,
+            value=value,
+            entities=tuple(dict.fromkeys(entities)),
+            rejected=old.rejected and value == old.value,
+            confidence=1,
+            evidence=(Evidence(quote=typed, speaker="correction", at=at, branch=old.branch),),
+            replaces=(old.id,),
+            alongside=tuple(f.id for f in Draft(store).find("owner", old.owner) if old.id in f.alongside)
+            + old.alongside,
+        )
+        change.put(new)
+        settle(store, change, [new])
+        marks.put(new.id, Mark(pinned=marks.is_pinned(old.id)))
+    message = f"Corrected {old.short_id}. It is now {new.short_id}: {one_line(text)}"
+    return Changed(id=new.id, action="corrected", message=message, change=change.id, affected=[old.id])
+
+
+def _new_value(old: Fact, text: str) -> str:
+    """The words that stand where the old value stood, or failing that the whole text."""
+    if negations(text) != negations(old.text):
+        return text
+    before, after = tokens(old.text), tokens(text)
+    for operation, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        if operation == "replace" and names(" ".join(before[start:end]), old.value):
+            return " ".join(after[new_start:new_end])
+    return old.value if names(text, old.value) else text

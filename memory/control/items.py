@@ -1,0 +1,101 @@
+"""Finding the memory that a command names, and describing memories for lists."""
+
+from collections.abc import Iterable
+
+from ...core.api.memories import Item, Quote, State
+from ...core.clock import iso_time
+from ...core.errors import BadInputError, NotFoundError
+from ...core.records.base import GLOBAL, SHORT_ID_LENGTH
+from ...core.records.episode import Episode
+from ...core.records.fact import Evidence, Fact
+from ...core.records.memory import Memory
+from ...core.records.note import Note
+from ...core.records.project import Project
+from ...core.text import one_line
+from ..call import Call
+from ..facts.view import offered, visible_text
+from ..lifecycle.marks import Marks
+
+_LISTED_CHARS = 400
+
+
+def present(call: Call, short_id: str) -> Memory:
+    """The memory with this id. If it is gone, the error says how."""
+    memory_id = call.store.journal.full_id(short_id)
+    memory = call.store.journal.get(memory_id)
+    if memory is None:
+        raise gone(call, memory_id)
+    if call.caller.is_agent and not call.project.sees(memory.owner):
+        raise BadInputError(f"{memory.short_id} belongs to another project. Ask the user to change it.")
+    return memory
+
+
+def burial(call: Call, memory_id: str) -> str | None:
+    return call.store.database.value("SELECT reason FROM tombstones WHERE id = ?", (memory_id,))
+
+
+def gone(call: Call, memory_id: str) -> NotFoundError:
+    short_id, reason = memory_id[:SHORT_ID_LENGTH], burial(call, memory_id)
+    if reason in ("erased", "pruned"):
+        return NotFoundError(f"{short_id} was {reason} and cannot be brought back. State it anew if you need it.")
+    return NotFoundError(f"{short_id} is forgotten. `history {short_id}` shows how, and `undo {short_id}` undoes that.")
+
+
+def chosen_project(call: Call, name: str) -> Project:
+    if not name or name == call.project.id:
+        return call.project
+    projects = call.store.projects.all()
+    matches = [project for project in projects if name.casefold() in (project.id, project.name.casefold())]
+    if len(matches) == 1:
+        return call.project if matches[0].id == call.project.id else matches[0]
+    choices = ", ".join(f"{project.name} ({project.id})" for project in (matches or projects)[:20])
+    raise NotFoundError(f"{name!r} does not name one project. Choose by name or id: {choices}.")
+
+
+def owners_for(call: Call, project: Project, all_projects: bool = False) -> list[str]:
+    owners = {*call.store.journal.owners(), project.id, GLOBAL}
+    return sorted(owner for owner in owners if all_projects or project.sees(owner))
+
+
+def quote_of(call: Call, evidence: Evidence) -> Quote:
+    time = iso_time(evidence.at, call.zone)
+    return Quote(quote=evidence.quote, speaker=evidence.speaker, time=time, episode_id=evidence.episode_id)
+
+
+def state_of(call: Call, memory: Memory) -> State:
+    """Of a memory that is not forgotten."""
+    if isinstance(memory, Fact) and memory.status != "current":
+        return memory.status
+    return "archived" if call.store.part(Marks).is_archived(memory.id) else "current"
+
+
+def items_of(call: Call, memories: Iterable[Memory], *, forgotten: bool = False) -> list[Item]:
+    marks = call.store.part(Marks)
+    names = {project.id: project.name for project in call.store.projects.all()}
+    items: list[Item] = []
+    for memory in memories:
+        text = visible_text(call.store, memory).text if isinstance(memory, Episode) else memory.text
+        item = Item(
+            id=memory.id,
+            kind=memory.kind,
+            category=memory.form if isinstance(memory, Episode) else memory.category,
+            text=text if len(text) <= _LISTED_CHARS else one_line(text, _LISTED_CHARS),
+            time=iso_time(memory.at, call.zone),
+            owner=memory.owner,
+            project=names.get(memory.owner, memory.owner.removeprefix("scope:")),
+            state="forgotten" if forgotten else state_of(call, memory),
+            pinned=marks.is_pinned(memory.id),
+            labels=_labels(call, memory) + ["rated incorrect"] * marks.is_disputed(memory.id),
+            tags=list(memory.tags) if isinstance(memory, Note) else [],
+        )
+        items.append(item)
+    return items
+
+
+def _labels(call: Call, memory: Memory) -> list[str]:
+    if isinstance(memory, Episode):
+        return [label for label in (memory.form, memory.outcome) if label not in ("turn", "finished")]
+    if isinstance(memory, Note):
+        return ["by the agent"] * (memory.author == "agent")
+    label = offered(call.store, memory, call.project) if memory.status == "current" else ""
+    return ["overruled here"] if label is None else list(filter(None, label.split(", ")))

@@ -1,0 +1,181 @@
+"""`list`, `search` and `peek`. A page is chosen by ids and times, and only its own records are read."""
+
+import json
+from dataclasses import dataclass
+
+from ...core.api.memories import Glimpse, Listing, ListMemories, Peek
+from ...core.errors import BadInputError
+from ...core.records.base import GLOBAL, MemoryKind
+from ...core.records.fact import Fact
+from ...core.records.memory import Memory, memory_from_json
+from ...core.records.project import Project
+from ..call import Call
+from ..facts.entities import entities_of, entity_key
+from ..facts.forgotten import FORGOTTEN
+from ..facts.table import FactTable
+from ..facts.upkeep import Upkeep
+from ..facts.view import offered, standing_rules
+from ..facts.wording import folded
+from ..lifecycle.marks import Marks
+from .items import chosen_project, items_of, owners_for, state_of
+
+_SEARCH_DEPTH = 200
+# Every memory is somebody's nearest neighbour; with no word in common and a cosine under this, it is no match.
+_LEAST_COSINE = 0.25
+_IN_ARCHIVE = "EXISTS (SELECT 1 FROM archive WHERE memory_id = id)"
+_STATE_CONDITIONS = {
+    "all": "1",
+    "current": f"NOT {_IN_ARCHIVE}",
+    "archived": _IN_ARCHIVE,
+    "pinned": "id IN (SELECT memory_id FROM marks WHERE pinned)",
+}
+
+
+def list_memories(call: Call, request: ListMemories) -> Listing:
+    project = chosen_project(call, request.project)
+    call.store.part(Upkeep).wait_for(call.project)
+    selection = _Selection(call, request, project, owners_for(call, project, request.all_projects))
+    end = request.offset + request.limit
+    if request.state == "forgotten" or request.query:
+        found = selection.forgotten() if request.state == "forgotten" else selection.searched()
+        page, total = found[request.offset : end], len(found)
+    else:
+        ids, total = selection.newest(end)
+        records = call.store.journal.get_many(ids[request.offset :])
+        page = [records[memory_id] for memory_id in ids[request.offset :] if memory_id in records]
+    return Listing(
+        results=items_of(call, page, forgotten=request.state == "forgotten"),
+        total=total,
+        offset=request.offset,
+        next_offset=end if end < total else None,
+        all_projects=request.all_projects,
+    )
+
+
+def peek(call: Call, request: Peek) -> Glimpse:
+    store, project = call.store, call.project
+    glimpse = Glimpse()
+    if request.what != "profile":
+        glimpse.episodes = items_of(call, store.journal.latest("episode", [project.id], request.count))
+    if request.what != "episodes":
+        facts = (fact for owner in (project.id, GLOBAL) for fact in store.part(FactTable).find("owner", owner))
+        live = [f for f in facts if state_of(call, f) == "current" and offered(store, f, project) is not None]
+        notes = store.journal.latest("note", owners_for(call, project), request.count)
+        newest: list[Memory] = sorted([*live, *notes], key=lambda memory: -memory.at)
+        profile = {memory.id: memory for memory in (*standing_rules(store, project), *newest)}
+        glimpse.profile = items_of(call, list(profile.values())[: request.count])
+    return glimpse
+
+
+@dataclass(frozen=True)
+class _Selection:
+    call: Call
+    request: ListMemories
+    project: Project
+    owners: list[str]
+
+    @property
+    def kinds(self) -> list[MemoryKind]:
+        """Those that can pass the filters."""
+        request = self.request
+        kinds: list[MemoryKind] = ["fact"]
+        if request.state not in ("superseded", "conflict", "stale"):
+            kinds += ["note"] if request.tag or request.category else ["note", "episode"]
+        return [kind for kind in kinds if request.kind in (None, kind)]
+
+    def newest(self, count: int) -> tuple[list[str], int]:
+        """The ids of the newest `count` that match, and how many match in all."""
+        rows = [(fact.at, fact.id) for fact in self._facts()]
+        total = len(rows)
+        database = self.call.store.database
+        for kind in set(self.kinds) - {"fact"}:
+            source, parameters = self._source(kind)
+            sql = f"SELECT at, id {source} ORDER BY at DESC, id DESC LIMIT ?"
+            rows += [(row[0], row[1]) for row in database.rows(sql, (*parameters, count))]
+            total += database.value(f"SELECT count(*) {source}", parameters)
+        return [memory_id for _, memory_id in sorted(rows, reverse=True)[:count]], total
+
+    def searched(self) -> list[Memory]:
+        """Recall finds what is current or archived. Facts that no longer hold are matched by their words."""
+        from ..recall.search import search
+        from ..recall.types import Query
+
+        call, request = self.call, self.request
+        if not request.query.strip():
+            raise BadInputError("The query is blank. Give some words to search for.")
+        is_narrowed = request.tag or request.category or request.state not in ("current", "all")
+        query = Query(
+            request.query,
+            self.project,
+            call.now,
+            call.zone,
+            kinds=self.kinds,
+            owners=self.owners,
+            only_ids=self.newest(2**31)[0] if is_narrowed else None,
+            include_archived=True,
+            limit=_SEARCH_DEPTH,
+            patient=True,
+        )
+        hits = search(call.store, query).hits if self.kinds else []
+        found = [hit.memory for hit in hits if hit.lexical or hit.hops or (hit.cosine or 0) >= _LEAST_COSINE]
+        retired = [fact for fact in self._facts() if fact.status != "current" and self._has_words(fact)]
+        return [*found, *sorted(retired, key=lambda fact: -fact.at)][:_SEARCH_DEPTH]
+
+    def forgotten(self) -> list[Memory]:
+        """Most recently forgotten first."""
+        rows = self.call.store.database.rows(
+            "SELECT body FROM tombstones JOIN bodies ON seq = "
+            "(SELECT max(seq) FROM events WHERE memory_id = tombstones.id AND effect = 'put') "
+            "WHERE reason = ? ORDER BY at DESC",
+            (FORGOTTEN,),
+        )
+        memories = (memory_from_json(row[0]) for row in rows)
+        return [
+            memory
+            for memory in memories
+            if (self.request.all_projects or self.project.sees(memory.owner))
+            and memory.kind in self.kinds
+            and self._has_words(memory)
+            and self._is_tagged(memory)
+        ]
+
+    def _facts(self) -> list[Fact]:
+        if "fact" not in self.kinds:
+            return []
+        table, marks, state = self.call.store.part(FactTable), self.call.store.part(Marks), self.request.state
+
+        def is_in_state(fact: Fact) -> bool:
+            if state == "stale":
+                return bool(fact.stale) and fact.status == "current"
+            return marks.is_pinned(fact.id) if state == "pinned" else state in ("all", state_of(self.call, fact))
+
+        facts = (fact for owner in self.owners for fact in table.find("owner", owner))
+        return [fact for fact in facts if is_in_state(fact) and self._is_tagged(fact)]
+
+    def _source(self, kind: MemoryKind) -> tuple[str, list[object]]:
+        request = self.request
+        conditions = ["kind = ?", _STATE_CONDITIONS[request.state]]
+        parameters: list[object] = [kind]
+        if not request.all_projects:
+            is_episode = kind == "episode"  # one owner lets SQLite read the index in order
+            conditions.append("owner = ?" if is_episode else "owner IN (SELECT value FROM json_each(?))")
+            parameters.append(self.project.id if is_episode else json.dumps(self.owners))
+        if request.category:
+            conditions.append("json_extract(body, '$.category') = ?")
+            parameters.append(request.category)
+        if request.tag:
+            conditions.append("? IN (SELECT value FROM json_each(body, '$.tags'))")
+            parameters.append(request.tag)
+        tables = "memories JOIN bodies USING (seq)" if request.category or request.tag else "memories"
+        return f"FROM {tables} WHERE {' AND '.join(conditions)}", parameters
+
+    def _has_words(self, memory: Memory) -> bool:
+        text = folded(memory.text)
+        return all(word in text for word in folded(self.request.query).split())
+
+    def _is_tagged(self, memory: Memory) -> bool:
+        tag, category = self.request.tag, self.request.category
+        if memory.kind == "episode":
+            return True
+        has_tag = not tag or (entity_key(tag) in entities_of(memory) if memory.kind == "fact" else tag in memory.tags)
+        return has_tag and category in ("", memory.category)

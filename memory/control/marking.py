@@ -1,0 +1,40 @@
+"""`pin`, `unpin` and `feedback`."""
+
+from ...core.api.control import Changed, Feedback
+from ...core.api.memories import OneMemory
+from ...core.errors import BadInputError
+from ...core.records.fact import Fact
+from ..call import Call
+from ..lifecycle.marks import Marks
+from .items import present
+
+_EFFECTS = {
+    "useful": "It ranks higher and fades more slowly.",
+    "unhelpful": "It ranks lower.",
+    "incorrect": "It ranks much lower. Use `correct` to put it right, or `forget` to drop it.",
+}
+
+
+def pin(call: Call, request: OneMemory) -> Changed:
+    memory = present(call, request.id)
+    if isinstance(memory, Fact) and memory.status != "current":
+        raise BadInputError(
+            f"{memory.short_id} does not hold now. `history {memory.short_id}` shows the fact that does."
+        )
+    change = call.store.part(Marks).pin(memory, call.now, actor=call.actor)
+    message = f"Pinned {memory.short_id}. Every session gets it." if change else f"{memory.short_id} is already pinned."
+    return Changed(id=memory.id, action="pinned", message=message, change=change)
+
+
+def unpin(call: Call, request: OneMemory) -> Changed:
+    memory = present(call, request.id)
+    change = call.store.part(Marks).pin(memory, call.now, pinned=False, actor=call.actor)
+    message = f"Unpinned {memory.short_id}." if change else f"{memory.short_id} is not pinned."
+    return Changed(id=memory.id, action="unpinned", message=message, change=change)
+
+
+def feedback(call: Call, request: Feedback) -> Changed:
+    memory = present(call, request.id)
+    change = call.store.part(Marks).feedback(memory, request.rating, call.now, call.actor)
+    message = f"Rated {memory.short_id} {request.rating}. {_EFFECTS[request.rating]}"
+    return Changed(id=memory.id, action="rated", message=message, change=change)

@@ -1,0 +1,140 @@
+"""Whether the files that a fact was learned on are still there, and still much as they were."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from ...core.git import run_git
+from ...core.records.fact import Fact
+from ...core.records.project import Project
+from ..store import Store
+from .branches import Repository
+
+_SAMPLED_LINES = 64
+_SHORTEST_LINE = 8
+_FEWEST_LINES = 5
+_REWRITTEN_BELOW = 0.3
+_MOVED_ABOVE = 0.6
+_MAX_FILE_BYTES = 2**20
+_MAX_UNTRACKED = 200
+_CLOCK_SLACK_SECONDS = 2
+
+
+def _checksums(content: bytes) -> set[int]:
+    """Of lines without their white space, so that reformatting is no rewrite."""
+    lines = (b"".join(line.split()) for line in content.splitlines())
+    return {zlib.crc32(line) for line in lines if len(line) >= _SHORTEST_LINE}
+
+
+class WorkTree:
+    """One look at a project's files. It reads each at most once."""
+
+    def __init__(self, store: Store, project: Project) -> None:
+        self._store = store
+        self._project = project
+        self._repository = Repository(project.root)
+        self._read: dict[str, set[int] | None] = {}
+        self._samples = {
+            (row[0], row[1]): (row[2], row[3])
+            for row in store.database.rows(
+                "SELECT fact_id, path, confirmed_at, checksums FROM file_samples JOIN memories ON id = fact_id "
+                "WHERE owner = ?",
+                (project.id,),
+            )
+        }
+        self.new_samples: list[tuple[str, str, float, str]] = []
+
+    def why_stale(self, fact: Fact) -> str:
+        """Empty while any of its files stands. A decision outlives files that it does not name."""
+        paths = [path for path in fact.files if not (PurePosixPath(path).is_absolute() or ".." in path.split("/"))]
+        if fact.category == "decision":
+            paths = [path for path in paths if PurePosixPath(path).name in fact.text]
+        fates = [fate for path in paths if (fate := self._fate(fact, path)) is not None]
+        return fates[0] if fates and all(fates) else ""
+
+    def _fate(self, fact: Fact, path: str) -> str | None:
+        """None for a file that was already gone when the fact was learned, as in "we deleted the old client"."""
+        sample = self._sample(fact, path)
+        if sample is None:
+            return None
+        lines = self._lines(path)
+        if lines is None:
+            lines = self._moved_lines(path, sample)
+        if lines is None:
+            return f"{path} is gone"
+        is_rewritten = len(sample) >= _FEWEST_LINES and len(lines.intersection(sample)) < _REWRITTEN_BELOW * len(sample)
+        return f"{path} was largely rewritten" if is_rewritten else ""
+
+    def _sample(self, fact: Fact, path: str) -> list[int] | None:
+        """Lines of the file as the fact knew it: as they are if untouched since, or else as committed then."""
+        confirmed_at = max(
+            (evidence.at for evidence in fact.evidence if evidence.rank > 1), default=fact.evidence[0].at
+        )
+        taken_at, stored = self._samples.get((fact.id, path), (None, "null"))
+        if taken_at == confirmed_at:
+            return json.loads(stored)
+        lines = self._lines(path)
+        if taken_at is None and (lines is None or self._changed_since_learned(fact, path)):
+            committed = self._committed_lines(fact, path)
+            lines = lines if committed is None else committed
+        sample = None if lines is None else sorted(lines)[:_SAMPLED_LINES]
+        self.new_samples.append((fact.id, path, confirmed_at, json.dumps(sample)))
+        return sample
+
+    def _changed_since_learned(self, fact: Fact, path: str) -> bool:
+        """The turn's own edits came after its prompt and before the turn was stored."""
+        sql = "SELECT max(at) FROM events JOIN changes ON id = change_id WHERE memory_id = ? AND action = 'capture'"
+        stored = [self._store.database.value(sql, (episode_id,)) or 0 for episode_id in fact.episode_ids]
+        return (self._project.root / path).stat().st_mtime > max([fact.confirmed_at, *stored]) + _CLOCK_SLACK_SECONDS
+
+    def _committed_lines(self, fact: Fact, path: str) -> set[int] | None:
+        if not (self._project.in_git and fact.commit.isalnum()) or "delet" in fact.text or "remov" in fact.text:
+            return None
+        shown = run_git(self._project.root, "cat-file", "blob", f"{fact.commit}:{path}", check=False)
+        return None if shown.returncode else _checksums(shown.stdout[:_MAX_FILE_BYTES])
+
+    def _lines(self, path: str) -> set[int] | None:
+        if path not in self._read:
+            file = self._project.root / path
+            try:
+                if file.is_file():
+                    with file.open("rb") as opened:
+                        self._read[path] = _checksums(opened.read(_MAX_FILE_BYTES))
+                else:
+                    self._read[path] = set() if file.exists() else None
+            except (OSError, ValueError):
+                self._read[path] = None
+        return self._read[path]
+
+    def _moved_lines(self, path: str, sample: Sequence[int]) -> set[int] | None:
+        seen = {path}
+        while (path := self._renames.get(path, "")) and path not in seen:
+            seen.add(path)
+            if (lines := self._lines(path)) is not None:
+                return lines
+        for other in self._untracked if sample else ():
+            if (lines := self._lines(other)) and len(lines.intersection(sample)) > _MOVED_ABOVE * len(sample):
+                return lines
+        return None
+
+    @cached_property
+    def _renames(self) -> dict[str, str]:
+        if not self._project.in_git:
+            return {}
+        options = ("--find-renames", "--diff-filter=R", "--name-status", "-z")
+        committed = self._repository.text("log", "--reverse", "--max-count=2000", "--format=", *options)
+        fields = [
+            field
+            for field in f"{committed}\0{self._repository.text('diff', *options, 'HEAD')}".split("\0")
+            if field.strip()
+        ]
+        return dict(zip(fields[1::3], fields[2::3], strict=False))
+
+    @cached_property
+    def _untracked(self) -> list[str]:
+        listed = (
+            self._repository.text("ls-files", "--others", "--exclude-standard", "-z") if self._project.in_git else ""
+        )
+        return list(filter(None, listed.split("\0")))[:_MAX_UNTRACKED]

@@ -1,0 +1,139 @@
+"""Background care of a project's memories: merged branches, stale files and the archive. No prompt waits for it."""
+
+import threading
+import time
+from collections import defaultdict
+
+from ...core.records.fact import Fact
+from ...core.records.project import Project
+from ..checkout import checkout_of
+from ..journal import Event
+from ..lifecycle.archive import sweep
+from ..store import Part, Store
+from .branches import Repository
+from .reconcile import settle
+from .staleness import WorkTree
+from .table import FactTable
+
+# How long an unchanged HEAD is trusted: files are also edited, and branches merged, outside this work tree.
+_RECHECK_SECONDS = 120
+_COMMAND_WAIT_SECONDS = 0.4
+
+
+class Upkeep(Part):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._changed = threading.Condition()
+        self._checking = threading.Lock()
+        self._due: set[str] = set()
+        self._active: str | None = None
+        self._seen: dict[str, tuple[Project, float]] = {}
+        self._swept: dict[str, int] = {}
+        self._table = store.part(FactTable)
+        self._worker = store.worker("upkeep", self._step)
+        store.journal.subscribe(self._follow)
+        store.bridges.watch(self._follow_bridges)
+
+    def notice(self, project: Project) -> None:
+        """Have the project checked soon if its HEAD has moved or its last check is old. Costs a comparison."""
+        seen, at = self._seen.get(project.id, (None, 0))
+        if seen != project or time.monotonic() - at > _RECHECK_SECONDS:
+            self._seen[project.id] = project, time.monotonic()
+            self._request(project.id)
+
+    def wait_for(self, project: Project) -> None:
+        """For commands, which can afford a moment to show the state after a merge."""
+        self.notice(project)
+        with self._changed:
+            self._changed.wait_for(lambda: project.id not in (*self._due, self._active), _COMMAND_WAIT_SECONDS)
+
+    def check(self, project: Project) -> None:
+        with self._checking:
+            if project.root.is_dir():
+                if project.in_git:
+                    self._follow_merges(project)
+                self._mark_stale(project)
+            self._swept[project.id] = sweep(self.store, project.id, self._swept.get(project.id))
+
+    def _request(self, project_id: str) -> None:
+        with self._changed:
+            self._due.add(project_id)
+        self._worker.wake()
+
+    def _follow(self, events: list[Event]) -> None:
+        for event in events:
+            is_old = time.monotonic() - self._seen.get(event.owner, (None, -_RECHECK_SECONDS))[1] > _RECHECK_SECONDS
+            fact = self._table.get(event.memory_id)
+            if (event.kind == "episode" and is_old) or (fact and (fact.files or fact.unmerged)):
+                self._request(event.owner)
+
+    def _follow_bridges(self) -> None:
+        for bridge in self.store.bridges.connected():
+            self._request(bridge.project_id)
+
+    def _step(self) -> None:
+        while self._due and not self._worker.stopping.is_set():
+            with self._changed:
+                self._active = self._due.pop()
+            try:
+                if project := self._last_opened(self._active):
+                    self._seen[project.id] = self._seen.get(project.id, (project,))[0], time.monotonic()
+                    self.check(project)
+            finally:
+                with self._changed:
+                    self._active = None
+                    self._changed.notify_all()
+
+    def _last_opened(self, project_id: str) -> Project | None:
+        known = self._seen[project_id][0] if project_id in self._seen else self.store.projects.get(project_id)
+        if known is None:
+            return None
+        checkout = checkout_of(known.root)
+        branch, commit = checkout.head()
+        return known.model_copy(update={"in_git": checkout.git_dir is not None, "branch": branch, "commit": commit})
+
+    def _follow_merges(self, project: Project) -> None:
+        store, repository = self.store, Repository(project.root)
+        branches: defaultdict[str, list[Fact]] = defaultdict(list)
+        for fact in self._table.find("owner", project.id):
+            if fact.unmerged:
+                branches[fact.branch].append(fact)
+        # Kept because a branch is often deleted as it is merged.
+        known: dict[str, str] = store.database.state(f"branch_tips:{project.id}", {})
+        tips = {branch: repository.tip(branch) or known.get(branch, "") for branch in branches}
+        if tips != known:
+            store.database.set_state(f"branch_tips:{project.id}", tips)
+        for branch, facts in branches.items():
+            if self._worker.stopping.is_set():
+                return
+            merged_at = repository.merged_at(branch, tips[branch], max(facts, key=lambda fact: fact.at).commit)
+            if merged_at is not None:
+                # What was said on a living branch after its merge waits for the next one. Git counts whole seconds.
+                is_living = bool(repository.tip(branch))
+                landed = [fact for fact in facts if not is_living or fact.evidence[0].at < merged_at + 1]
+                self._update("merge", {fact.id: {"unmerged": False, "merged_at": merged_at} for fact in landed})
+
+    def _mark_stale(self, project: Project) -> None:
+        facts = [
+            fact
+            for fact in self._table.find("owner", project.id)
+            if fact.files and fact.status == "current" and (not fact.unmerged or fact.branch == project.branch)
+        ]
+        if not facts:
+            return
+        tree = WorkTree(self.store, project)
+        reasons = {fact.id: tree.why_stale(fact) for fact in facts if not self._worker.stopping.is_set()}
+        if tree.new_samples:
+            with self.store.database.write() as connection:
+                connection.executemany("INSERT OR REPLACE INTO file_samples VALUES (?, ?, ?, ?)", tree.new_samples)
+        self._update("stale", {f.id: {"stale": reasons[f.id]} for f in facts if reasons.get(f.id, f.stale) != f.stale})
+
+    def _update(self, action: str, updates: dict[str, dict[str, object]]) -> None:
+        if not updates:
+            return
+        with self.store.journal.change(action, at=time.time()) as change:
+            present = self.store.journal.get_many(updates).values()
+            facts = [fact.model_copy(update=updates[fact.id]) for fact in present if isinstance(fact, Fact)]
+            for fact in facts:
+                change.put(fact)
+            settle(self.store, change, facts)

@@ -1,0 +1,77 @@
+"""Moving faded memories to the archive, and deleting archived ones for good."""
+
+import json
+import math
+import time
+from collections.abc import Collection
+
+from ...core.records.base import GLOBAL, MemoryKind
+from ...core.records.episode import Episode
+from ...core.records.fact import Fact
+from ..facts.table import FactTable
+from ..facts.withdraw import withdraw
+from ..store import Store
+from .marks import DAY, Marks
+
+Archived = tuple[str, MemoryKind, str]
+"""A memory's id, kind and owner."""
+_PRUNED_AT_ONCE = 500
+
+
+def sweep(store: Store, project_id: str, swept_day: int | None = None) -> int:
+    """Archive what has faded. Age changes only with a new day of use, which is returned for the next call."""
+    settings, marks = store.settings.forgetting, store.part(Marks)
+    days = marks.active_days(project_id)
+    if not (days and settings.enabled and settings.archive_below):
+        return 0
+    if days[-1] == swept_day:
+        return swept_day or 0
+    now = days[-1] * DAY
+    facts = [fact for owner in (project_id, GLOBAL) for fact in store.part(FactTable).find("owner", owner)]
+    lifetime = math.ceil(settings.episode_days * -math.log2(settings.archive_below))
+    episodes = _episodes_before(store, project_id, days[-lifetime] * DAY) if len(days) >= lifetime else []
+    faded = [
+        memory.id
+        for memory in (*episodes, *(fact for fact in facts if fact.status == "current"))
+        if not marks.is_archived(memory.id) and marks.weight(memory, now) < settings.archive_below
+    ]
+    if faded:
+        marks.archive(faded, now)
+    if settings.auto_prune:
+        prune(
+            store, archived(store, [project_id, GLOBAL], now - settings.prune_after_days * DAY), time.time(), "system"
+        )
+    return days[-1]
+
+
+def archived(store: Store, owners: Collection[str], before: float) -> list[Archived]:
+    rows = store.database.rows(
+        "SELECT id, kind, owner FROM archive JOIN memories ON id = memory_id "
+        "WHERE archive.at <= ? AND owner IN (SELECT value FROM json_each(?))",
+        (before, json.dumps(list(owners))),
+    )
+    return [(row[0], row[1], row[2]) for row in rows]
+
+
+def prune(store: Store, memories: list[Archived], now: float, actor: str) -> None:
+    """A fact that is still live keeps its quote from a pruned episode."""
+    marks = store.part(Marks)
+    for first in range(0, len(memories), _PRUNED_AT_ONCE):
+        with store.journal.change("prune", at=now, actor=actor) as change:
+            batch = [memory for memory in memories[first : first + _PRUNED_AT_ONCE] if marks.is_archived(memory[0])]
+            for memory_id, kind, owner in batch:
+                if kind == "fact" and isinstance(fact := store.journal.get(memory_id), Fact):
+                    withdraw(store, change, fact, "pruned")
+                change.erase(memory_id, kind, owner, "pruned")
+            marks.revive(memory_id for memory_id, _, _ in batch)
+
+
+def _episodes_before(store: Store, project_id: str, cutoff: float) -> list[Episode]:
+    """Without their text, which their weight does not depend on."""
+    rows = store.database.rows(
+        "SELECT id, at FROM memories m WHERE kind = 'episode' AND owner = ? AND at < ? "
+        "AND id NOT IN (SELECT memory_id FROM archive) "
+        "AND (SELECT c.at FROM events JOIN changes c ON c.id = change_id WHERE memory_id = m.id ORDER BY seq) < ?",
+        (project_id, cutoff, cutoff),
+    )
+    return [Episode(id=row[0], owner=project_id, at=row[1]) for row in rows]

@@ -1,0 +1,168 @@
+import pytest
+from pi_lore.core.errors import BadInputError, ConfirmationNeededError, NotFoundError
+from pi_lore.memory.facts.view import outdated_by, standing_rules, visible_text
+
+from tests.support.facts import current, learn, say, teach
+
+AGENT = {"surface": "tool"}
+JANUARY = 1_767_225_600
+
+
+def texts(lore, **filters):
+    return [item.text for item in lore.run("list", **filters).results]
+
+
+def rules(lore):
+    return [rule.text for rule in standing_rules(lore.store, lore.call().project)]
+
+
+def test_a_near_duplicate_reinforces_and_a_different_value_does_not(lore):
+    first = lore.run("remember", text="In staging, the API listens on port 4000.", tags=["api"])
+    again = lore.run("remember", text="API listens on port 4000, in staging", tags="ports")
+    assert (again.id, again.action) == (first.id, "reinforced")
+    assert lore.run("show", id=first.id[:8]).memory.tags == ["api", "ports"]
+    others = ("In staging, the API listens on port 4001.", "In staging, the API never listens on port 4000.")
+    others += ("Billing calls orders", "Orders calls billing", "Needs node >= 20", "Needs node <= 20")
+    assert {lore.run("remember", text=text).action for text in others} == {"remembered"}
+
+
+def test_nothing_that_the_agent_wrote_is_a_rule_until_it_is_pinned(lore):
+    note = lore.run("remember", AGENT, text="Always deploy from main.", kind="preference")
+    lore.run("remember", text="Never use npm.")
+    lore.run("remember", text="Lunch is at noon.")
+    lore.run("remember", AGENT, text="Lunch is at noon.", kind="preference")
+    assert rules(lore) == ["Never use npm."]
+    lore.run("pin", id=note.id)
+    lore.restart()
+    assert rules(lore) == ["Always deploy from main.", "Never use npm."]
+    lore.run("undo")
+    assert rules(lore) == ["Never use npm."]
+
+
+def test_a_mild_preference_is_a_rule_once_it_is_repeated(lore):
+    for expected in ([], ["user commit style: short"]):
+        learn(lore, say(lore, "Make that message shorter."), "user", "commit style", "short", category="preference")
+        assert rules(lore) == expected
+
+
+def test_undo_walks_back_through_a_notes_life(lore):
+    note = lore.run("remember", text="The queue is RabbitMQ.")
+    lore.run("correct", id=note.id, text="The queue is NATS.")
+    lore.run("forget", AGENT, id=note.id[:8])
+    assert (texts(lore), texts(lore, state="forgotten")) == ([], ["The queue is NATS."])
+    for expected in (["The queue is NATS."], ["The queue is RabbitMQ."], []):
+        lore.run("undo")
+        assert texts(lore) == expected
+        assert len(list(lore.store.paths.notes.glob("projects/**/*.md"))) == len(expected)
+    with pytest.raises(NotFoundError, match="nothing to undo"):
+        lore.run("undo")
+
+
+def test_a_forgotten_fact_stays_forgotten_until_the_user_says_it_anew(lore):
+    source = say(lore, "Fix the login page. The staging host is kestrel.", reply="Done. I used kestrel.", at=JANUARY)
+    fact = learn(lore, source, "staging", "host", "kestrel", quote="The staging host is kestrel").fact
+    lore.run("forget", id=fact.id)
+    lore.restart()
+    assert visible_text(lore.store, source).text == "Fix the login page. [forgotten]\n\nDone. [forgotten]"
+    assert learn(lore, source, "test server", "name", "Kestrel", quote="staging host is kestrel").action == "refused"
+    assert teach(lore, "staging", "host", "kestrel", at=JANUARY - 9).action == "refused"
+    assert teach(lore, "staging", "host", "kestrel", "assistant").action == "refused"
+    assert teach(lore, "staging", "host", "kestrel").action == "added"
+
+
+def test_forgetting_a_value_does_not_bring_back_the_one_before(lore):
+    old = teach(lore, "api", "port", "3000", at=JANUARY).fact
+    lore.run("forget", id=teach(lore, "api", "port", "4000").fact.id)
+    assert current(lore) == {}
+    assert "4000" not in outdated_by(lore.store, old.episode_ids[0], lore.call().project)[0][1].text
+    lore.run("undo")
+    assert current(lore) == {"4000": ""}
+    lore.run("undo")
+    assert current(lore) == {"3000": ""}
+
+
+def test_forgetting_an_episode_withdraws_only_what_rests_on_it_alone(lore):
+    episode = say(lore, "The api port is 3000. The queue is NATS.", at=JANUARY)
+    learn(lore, episode, "api", "port", "3000", quote="The api port is 3000")
+    learn(lore, episode, "project", "queue", "NATS", quote="The queue is NATS")
+    kept = teach(lore, "api", "port", "3000").fact
+    lore.run("forget", id=episode.id)
+    assert set(current(lore)) == {"3000"}
+    assert len(lore.run("show", id=kept.id).evidence) == 1
+    with lore.store.journal.change("import", at=JANUARY) as change:
+        assert not change.put(episode)
+    lore.run("undo")
+    assert set(current(lore)) == {"3000", "NATS"}
+    assert lore.store.journal.get(kept.id) == kept
+
+
+@pytest.mark.parametrize("operation", ["show", "forget", "pin", "unpin", "history", "undo", "resolve"])
+def test_an_unknown_id_is_an_error(lore, operation):
+    with pytest.raises(NotFoundError, match="No memory has the id deadbeef"):
+        lore.run(operation, id="deadbeef")
+
+
+def test_lists_are_filtered_and_paged(lore, tmp_path):
+    for day in range(5):
+        lore.add_episode(f"turn {day}", at=JANUARY + day)
+    lore.add_episode("elsewhere", cwd=tmp_path, at=JANUARY)
+    lore.run("remember", text="Invoices are rounded half up.", tags=["billing"], kind="Decision")
+    teach(lore, "billing", "currency", "euro", at=JANUARY + 2.5)
+    teach(lore, "billing", "currency", "dollar", at=JANUARY - 1)
+    page = lore.run("list", limit=3, offset=3)
+    assert (page.total, page.next_offset) == (9, 6)
+    pages = [text for offset in (0, 3, 6) for text in texts(lore, limit=3, offset=offset)]
+    assert pages == texts(lore)
+    assert pages[:3] == ["Invoices are rounded half up.", "turn 4", "turn 3"]
+    assert texts(lore, tag="billing") == ["Invoices are rounded half up.", "billing currency: euro"]
+    assert (
+        texts(lore, state="superseded")
+        == texts(lore, state="superseded", query="DOLLAR")
+        == ["billing currency: dollar"]
+    )
+    assert texts(lore, project=tmp_path.name) == ["elsewhere"]
+    assert lore.run("list", all_projects=True).total == 10
+    assert lore.run("search", query="how are invoices rounded?").results[0].kind == "note"
+    assert len(lore.run("peek", what="2").episodes) == 2
+    assert lore.run("peek", what="profile").episodes is None
+
+
+def test_feedback_changes_the_ranking(lore):
+    for text in ("Deploy with the blue script.", "Deploy with the green script."):
+        lore.run("remember", text=text)
+    best, second = (item.id for item in lore.run("search", query="deploy script").results)
+    lore.run("feedback", id=best, rating="Incorrect")
+    assert lore.run("search", query="deploy script").results[0].id == second
+    lore.run("undo")
+    assert lore.run("search", query="deploy script").results[0].id == best
+
+
+def test_reset_asks_keeps_a_backup_and_spares_what_is_not_the_projects(lore, tmp_path):
+    teach(lore, "api", "port", "3000")
+    lore.run("remember", text="Ours alone.")
+    lore.run("remember", text="Everywhere.", scope="global")
+    lore.add_episode("elsewhere", cwd=tmp_path)
+    before = set(texts(lore))
+    with pytest.raises(ConfirmationNeededError, match="1 episode, 1 fact, 1 note of shop"):
+        lore.run("reset")
+    backup = lore.run("reset", yes=True).backup
+    assert set(texts(lore, all_projects=True)) == {"Everywhere.", "elsewhere"}
+    assert b"api port: 3000" in (lore.store.paths.backups / backup / "journal.db").read_bytes()
+    lore.run("undo")
+    assert set(texts(lore)) == before
+
+
+def test_the_agent_cannot_erase_or_reach_into_another_project(lore, tmp_path):
+    with pytest.raises(BadInputError, match="no argument erase"):
+        lore.run("forget", AGENT, id=lore.add_episode("ours").id, erase=True, yes=True)
+    with pytest.raises(BadInputError, match="another project"):
+        lore.run("forget", AGENT, id=lore.add_episode("theirs", cwd=tmp_path).id)
+
+
+def test_a_correction_is_masked_and_keeps_the_pin(lore):
+    fact = teach(lore, "database", "url", "localhost").fact
+    lore.run("pin", id=fact.id)
+    lore.run("correct", id=fact.id, text="The database is at postgres://app:hunter2secret@db.internal/shop")
+    [rule] = rules(lore)
+    assert "db.internal" in rule
+    assert "hunter2secret" not in lore.run("show", id=fact.id).render() + rule

@@ -1,0 +1,112 @@
+import gzip
+import shutil
+import subprocess
+import time
+
+import lancedb
+import pytest
+from pi_lore.app.erase import Eraser
+from pi_lore.core.errors import ConfirmationNeededError, NotFoundError
+from pi_lore.memory.facts.graph import Graph
+from pi_lore.memory.index.service import Index
+
+from tests.support.facts import current, learn, say, teach
+from tests.support.lore import wait_for
+
+WORD = "zanzibarquokka"
+
+
+def places(lore):
+    """The top-level entries of the store that hold WORD: as bytes, compressed, in git or in any Lance version."""
+    home, found = lore.store.paths.home, set()
+    lore.store.close()
+    for file in (path for path in home.rglob("*") if path.is_file()):
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        if WORD.encode() in content.lower() or WORD in str(file):
+            found.add(file.relative_to(home).parts[0])
+    if (home / "notes" / ".git").exists():
+        command = ["git", "cat-file", "--batch-all-objects", "--batch"]
+        if WORD.encode() in subprocess.run(command, cwd=home / "notes", capture_output=True).stdout:
+            found.add("git history")
+    for folder in (home / "episodes").glob("*.lance"):
+        table = lancedb.connect(folder.parent).open_table(folder.stem)
+        for version in table.list_versions():
+            table.checkout(version["version"])
+            if WORD in str(table.to_arrow().to_pylist()):
+                found.add("episodes")
+    lore.store = type(lore.store)(lore.store.paths)
+    return found
+
+
+def spread(lore):
+    """Put the store's text in every place where it can be kept."""
+    store = lore.store
+    store.part(Index).settle()
+    store.part(Graph).settle()
+    lore.run("recall", query=f"what is {WORD}?")
+    store.back_up("test")
+    shutil.copytree(store.paths.episodes, store.paths.damaged / "1-episodes")
+
+
+@pytest.mark.parametrize("target", ["fact", "episode"])
+def test_erased_text_is_gone_from_every_file(lore, target):
+    episode = say(lore, f"The vault passphrase hint is {WORD}. The api port is 3000.", at=time.time() - 60)
+    fact = learn(lore, episode, "vault", "hint", WORD, quote=f"passphrase hint is {WORD}", entities=(WORD,)).fact
+    learn(lore, episode, "api", "port", "3000")
+    teach(lore, "api", "port", "3000")
+    lore.run("checkpoint", action="save", task="Rotate keys", progress=f"The vault passphrase hint is {WORD}.")
+    spread(lore)
+    assert places(lore) >= {"journal.db", "episodes", "graph", "backups", "damaged", "checkpoints"}
+
+    memory_id = {"fact": fact, "episode": episode}[target].id
+    with pytest.raises(ConfirmationNeededError, match="cannot be undone"):
+        lore.run("forget", id=memory_id, erase=True)
+    reply = lore.run("forget", id=memory_id, erase=True, yes=True)
+    assert "session files" in reply.unreachable[0]
+    assert WORD.encode() not in b"".join(file.read_bytes() for file in lore.store.paths.home.glob("journal.db*"))
+    assert places(lore) == set()
+    assert set(current(lore)) == {"3000"}
+    assert lore.run("search", query="api port").results
+    with pytest.raises(NotFoundError, match="erased"):
+        lore.run("undo", id=memory_id)
+    assert teach(lore, "vault", "hint", WORD, at=1).action == "refused"
+
+
+def test_an_erased_note_leaves_git_history_and_the_turns_that_stated_it(lore):
+    say(lore, f"Remember that the codename is {WORD}.", at=time.time() - 5)
+    note = lore.run("remember", text=f"The codename is {WORD}.")
+    say(lore, f"It is {WORD}, that codename.", "assistant", recalled=(note.id,))
+    lore.run("remember", text="Lunch is at noon.")
+    lore.run("correct", id=note.id, text="There is no codename.")
+    lore.run("backup")
+    lore.run("forget", id=note.id)
+    spread(lore)
+    assert places(lore) >= {"journal.db", "git history", "backups"}
+    lore.run("forget", id=note.id, erase=True, yes=True)
+    assert places(lore) == set()
+    assert [item.text for item in lore.run("list").results] == ["Lunch is at noon."]
+
+
+def test_erase_names_what_it_could_not_reach(lore):
+    text = f"The codename of the launch is {WORD}."
+    note, other = lore.run("remember", text=text), lore.add_episode(text, at=1)
+    (lore.store.back_up("test") / "journal.db").write_bytes(b"not a database, " + text.encode() * 50)
+    report = lore.run("forget", id=note.id, erase=True, yes=True).render()
+    assert other.short_id in report
+    assert "journal.db could not be cleared" in report
+
+
+def test_an_erase_cut_short_is_finished_at_the_next_start(lore, monkeypatch):
+    fact = teach(lore, "vault", "hint", WORD).fact
+    spread(lore)
+
+    def crash(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Index, "purge", crash)
+        lore.run("forget", id=fact.id, erase=True, yes=True)
+    assert "backups" in places(lore)
+    lore.store.part(Eraser)
+    wait_for(lambda: not lore.store.database.state("unfinished_erase"))
+    assert places(lore) == set()

@@ -1,0 +1,113 @@
+import random
+import shutil
+from contextlib import suppress
+
+import pytest
+from pi_lore.core.errors import BadInputError, NotFoundError
+from pi_lore.memory.facts.graph import Graph
+from pi_lore.memory.facts.table import FactTable
+from pi_lore.memory.facts.timeline import settled
+
+from tests.support.facts import teach
+
+
+def walked(lore, prompt):
+    graph = lore.store.part(Graph)
+    graph.settle()
+    return {lore.store.journal.get(i).value: hops for i, hops in graph.walk(prompt, [lore.call().project.id])}
+
+
+def test_a_walk_reaches_named_and_linked_entities(lore):
+    teach(lore, "billing service", "database", "Postgres", entities=("PostgreSQL",))
+    teach(lore, "postgres", "version", "15", at=1)
+    teach(lore, "postgres", "version", "16")
+    teach(lore, "支付网关", "owner", "张伟")
+    teach(lore, "C++", "standard", "20")
+    assert walked(lore, "Is BillingService slow?") == {"Postgres": 1, "16": 2}
+    assert walked(lore, "请检查支付网关的日志") == {"张伟": 1}
+    assert walked(lore, "Port it to C, please") == {}
+    assert walked(lore, "Which c++ do we target?") == {"20": 1}
+
+
+def test_only_a_projects_own_names_point_to_it(lore):
+    teach(lore, "atlas-service", "cache", "Redis", entities=("Redis",))
+    teach(lore, "Redis", "version", "7")
+    teach(lore, "tests", "runner", "pytest")
+    graph = lore.store.part(Graph)
+    assert graph.owners_naming("what about atlas-service?") == {lore.call().project.id: "atlas-service"}
+    assert graph.owners_naming("do the tests need Redis?") == {}
+
+
+def test_the_graph_command_starts_small_searches_and_expands(lore):
+    for number in range(12):
+        teach(lore, f"service {number}", "database", "Postgres", entities=("Postgres",), at=number + 1)
+    old = teach(lore, "service 1", "database", "SQLite", at=0.5).fact
+    start = lore.run("graph", limit=6)
+    [hub] = [node for node in start.nodes if node.label == "Postgres"]
+    assert (hub.degree, sum(node.kind == "fact" for node in start.nodes)) == (12, 6)
+    assert len(lore.run("graph", expand=hub.id).nodes) == 25
+    assert old.id not in {node.id for node in lore.run("graph", query="service 1").nodes}
+    edges = lore.run("graph", query="service 1", superseded=True).edges
+    assert [edge.source for edge in edges if edge.kind == "superseded_by"] == [old.id]
+
+
+@pytest.mark.parametrize("damage", ["deleted", "garbage", "truncated", "emptied"])
+def test_a_damaged_graph_is_rebuilt_from_the_journal(lore, damage):
+    teach(lore, "api", "port", "3000")
+    before = lore.store.part(Graph).contents()
+    lore.restart()
+    file = lore.store.paths.graph / "facts.kuzu"
+    if damage == "deleted":
+        shutil.rmtree(file.parent)
+    else:
+        file.write_bytes({"garbage": b"junk" * 5000, "truncated": file.read_bytes()[:6000], "emptied": b""}[damage])
+    assert lore.store.part(Graph).contents() == before
+    assert ("repaired graph" in lore.store.problems) == (damage != "deleted")
+
+
+def test_a_file_that_was_open_in_a_crash_is_not_trusted(lore, tmp_path):
+    teach(lore, "api", "port", "3000")
+    before = lore.store.part(Graph).contents()
+    left_by_crash = shutil.copytree(lore.store.paths.graph, tmp_path / "crashed")
+    (left_by_crash / "facts.kuzu").write_bytes(b"torn")
+    lore.restart()
+    shutil.rmtree(lore.store.paths.graph)
+    left_by_crash.rename(lore.store.paths.graph)
+    assert lore.store.part(Graph).contents() == before
+    assert not lore.store.problems
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_after_any_history_the_graph_equals_one_rebuilt_from_the_journal(lore, seed):
+    chance = random.Random(seed)
+    subjects, values = ("api", "API", "worker", "张伟"), ("Postgres", "PostgreSQL", "Redis", "C++", 'it\'s "odd"')
+
+    def any_id(kind):
+        return chance.choice([memory.id for memory in lore.store.journal.latest(kind)] or ["none"])
+
+    def learn():
+        slot = chance.choice(subjects), chance.choice(("uses", "store"))
+        value, speaker = chance.choice(values), chance.choice(("user", "user", "assistant"))
+        teach(lore, *slot, value, speaker, at=chance.uniform(1, 1e9), entities=(value,))
+
+    steps = [learn] * 5 + [
+        lambda: lore.run("remember", text=f"Note {chance.randrange(5)}"),
+        lambda: lore.run("correct", id=any_id("fact"), text=chance.choice(values)),
+        lambda: lore.run("forget", id=any_id(chance.choice(("fact", "episode", "note")))),
+        lambda: lore.run("undo"),
+        lambda: lore.run("undo", id=any_id("fact")),
+        lore.restart,
+    ]
+    for _ in range(45):
+        with suppress(BadInputError, NotFoundError):
+            chance.choice(steps)()
+        if chance.random() < 0.4:
+            lore.store.part(Graph).settle()
+    graph, facts = lore.store.part(Graph), lore.store.journal.latest("fact")
+    followed = graph.contents()
+    graph.rebuild()
+    assert followed == graph.contents()
+    assert facts
+    assert [row[0] for row in followed["Fact"]] == sorted(fact.id for fact in facts)
+    assert set(lore.store.part(FactTable).all()) == set(facts) == set(settled(facts))
+    assert not lore.store.problems
