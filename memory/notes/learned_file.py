@@ -59,7 +59,7 @@ def learned_document(learned: Learned) -> Document:
 def read_learned(path: str, document: Document) -> Learned:
     """Its memory has no owner yet."""
     try:
-        fields = _with_read_times(_masked(document.fields)) | {"owner": ""}
+        fields: dict[str, Any] = {**_with_read_times(_masked(document.fields)), "owner": ""}
         text = mask_secrets(document.body)
         if path.startswith("facts/"):
             evidence = [_with_read_times(item) for item in fields["evidence"]]
@@ -90,9 +90,10 @@ def combine(newer: Document, older: Document, base: Document | None) -> Document
     fields: dict[Any, Any] = {}
     for key in {**newer.fields, **older.fields}:
         new, old, original = (document.fields.get(key) for document in (newer, older, before))
+        value = old if new == original else new
         if isinstance(new, list) and isinstance(old, list):
-            fields[key] = _combined_list(cast("list[Any]", new), cast("list[Any]", old), original)
-        elif (value := old if new == original else new) is not None:
+            value = _combined_list(cast("list[Any]", new), cast("list[Any]", old), original)
+        if value is not None:
             fields[key] = value
     return Document(fields, older.body if newer.body == before.body else newer.body)
 

@@ -1,15 +1,19 @@
 """Merging two histories memory by memory, in git's object store, without touching a file."""
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from ...core.errors import BadInputError
 from . import names
 from .front_matter import BrokenFileError, Document, parse_document, read_time, render_document
 from .learned_file import combine, is_learned_path
 from .note_file import stated_id
 from .repository import Entry, Repository, Tree
-from .tombstones import says_erased, tombstone_at
+from .tombstones import FOLDER, says_erased, tombstone_at
+
+_STARTER_FILE = re.compile(r"(?i)\.|readme|licen[cs]e|copying|(global|projects)/(.*/)?\.")
 
 Version = tuple[str, Entry]
 """A path, and what is there."""
@@ -25,6 +29,8 @@ class Merged:
 def merge(repository: Repository, ours: str | None, theirs: str, now: float) -> Merged:
     """A commit that has both histories."""
     base = ours and repository.text("merge-base", ours, theirs, check=False)
+    if not base:
+        _refuse_another_project(repository.tree(theirs))
     if ours is None or base == ours:
         return Merged(theirs)
     if base == theirs:
@@ -32,6 +38,17 @@ def merge(repository: Repository, ours: str | None, theirs: str, now: float) -> 
     merger = _Merger(repository, ours, theirs, base or None)
     tree = repository.make_tree(merger.tree())
     return Merged(repository.commit_tree(tree, (ours, theirs), "Merge notes from the remote", now), merger.conflicts)
+
+
+def _refuse_another_project(paths: Collection[str]) -> None:
+    """A mistyped remote must not get memories pushed into it. A new repository may have a README and the like."""
+    has_memories = any(_is_memory(path) or tombstone_at(path) for path in paths)
+    foreign = [path for path in paths if not _STARTER_FILE.match(path)]
+    if foreign and not has_memories:
+        raise BadInputError(
+            f"The remote holds other work, such as {foreign[0]}, and no notes. Nothing was sent. "
+            "Set `notes.remote` to an empty repository, or to one that holds your notes."
+        )
 
 
 class _Merger:
@@ -110,7 +127,7 @@ class _Merger:
     def _has_grave(self, version: Version) -> bool:
         identity = self._stated_id(version) or names.id_from_path(version[0])
         return any(
-            f"forgotten/{identity}.{kind}" in tree for tree in self._trees for kind in ("note", "fact", "episode")
+            f"{FOLDER}/{identity}.{kind}" in tree for tree in self._trees for kind in ("note", "fact", "episode")
         )
 
     def _is_forgotten(self, version: Version, grave: str) -> bool:

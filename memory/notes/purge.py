@@ -35,6 +35,7 @@ def purge_repository(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
         connection.execute(sql, (json.dumps([memory.id for memory in erased]),))
     try:
         repository = notes.repository
+        erased = [*erased, *_handoffs_erased_with_them(notes)]
         with notes.transfer_lock:
             work_tree.finish_move(repository)
             notes.commit_everything()
@@ -42,6 +43,13 @@ def purge_repository(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
             return _purge_history(notes, erased) if repository.exists and repository.resolve("HEAD") else []
     except LoreError as error:
         return [f"The git history of {notes.root} could not be cleaned. {error} Then erase again."]
+
+
+def _handoffs_erased_with_them(notes: "Notes") -> list[Episode]:
+    """A handoff that repeats an erased turn is erased too. Only its id is left to go by."""
+    sql = "SELECT id, path FROM shared_files JOIN tombstones USING (id) WHERE reason = 'erased' AND path LIKE 'handoffs/%'"
+    rows = notes.store.database.rows(sql)
+    return [Episode(id=row["id"], owner="", at=0) for row in rows if (notes.root / row["path"]).exists()]
 
 
 def _leave_tombstones(notes: "Notes", erased: Sequence[Memory]) -> None:

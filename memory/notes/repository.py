@@ -167,6 +167,9 @@ class Repository:
     def has_reflog(self, ref: str) -> bool:
         return bool(self.run("reflog", "show", "-1", ref, "--", check=False))
 
+    def ever_had(self, path: str) -> bool:
+        return bool(self.text("rev-list", "-1", "--full-history", "HEAD", "--", path, check=False))
+
     def differences(self, old: str | None, new: str) -> list[str]:
         command = ("diff-tree", "--no-renames", old) if old else ("ls-tree",)
         return [os.fsdecode(path) for path in self.run(*command, "-r", "-z", "--name-only", new).split(b"\0")[:-1]]

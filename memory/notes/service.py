@@ -70,7 +70,9 @@ class Notes(Part):
                 work_tree.finish_move(opened[0])
             except GitError as error:
                 self._owe_commit(error)
-            self.refresh()
+            # Not the user's edit, or undo would delete every note of a repository seen for the first time.
+            self.take_in(opened[1].changed(), "sync", time.time(), "system")
+            self._commit_hand_edits()
             return opened
 
     def find(self, scope: str, name: str) -> Note | None:
@@ -84,6 +86,9 @@ class Notes(Part):
         return note if isinstance(note, Note) else None
 
     def get(self, scope: str, name: str) -> Note:
+        if note := self.find(scope, name):
+            return note
+        self.refresh()  # a file of another name may have been saved a moment ago
         if note := self.find(scope, name):
             return note
         self._refuse_if_broken(names.note_path(names.checked_scope(scope), name))

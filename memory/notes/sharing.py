@@ -14,9 +14,9 @@ from ...core.errors import BadInputError
 from ...core.records.episode import Episode
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory
-from ..control.forget import withdraw
 from ..facts.forgotten import FORGOTTEN, Forgotten, last_version
 from ..facts.reconcile import settle
+from ..facts.withdraw import withdraw
 from ..handoff import handoff_id
 from ..journal import Change
 from ..lifecycle.marks import Marks
@@ -36,7 +36,6 @@ from .owners import Owners
 from .service import Notes
 from .tombstones import Tombstone, says_erased, tombstone_at, tombstone_content
 
-_TOMBSTONE = "SELECT kind, reason, at FROM tombstones WHERE id = ?"
 # A handoff's text also changes when something that it repeats is forgotten.
 _STATES = """
 SELECT id, seq || ':' || coalesce(pinned, 0) || ':' || coalesce(incorrect, 0)
@@ -94,9 +93,8 @@ class Sharing:
         for memory_id, last in self._agreed.items():
             if memory_id not in states and not last.is_tombstone:
                 files[last.path], agreed[memory_id] = None, None
-                for kind, reason, at in self._store.database.rows(_TOMBSTONE, (memory_id,)):
-                    path = Tombstone(memory_id, kind).path
-                    files[path], agreed[memory_id] = tombstone_content(at, erased=reason == "erased"), _Agreed(path)
+                for path, content in self._tombstone_file(memory_id).items():
+                    files[path], agreed[memory_id] = content, _Agreed(path)
             elif memory_id in states and last.is_tombstone:  # brought back by undo
                 files[last.path], agreed[memory_id] = None, None
         due = [memory_id for memory_id, state in states.items() if self._shares and self._is_due(memory_id, state)]
@@ -106,6 +104,13 @@ class Sharing:
                 written, agreed[memory.id] = self._file_for(memory, states[memory.id])
                 files |= written
         return files, agreed
+
+    def _tombstone_file(self, memory_id: str) -> dict[str, bytes]:
+        """Empty if the memory has no tombstone in the journal."""
+        rows = self._store.database.rows("SELECT kind, reason, at FROM tombstones WHERE id = ?", (memory_id,))
+        return {
+            Tombstone(memory_id, kind).path: tombstone_content(at, erased=why == "erased") for kind, why, at in rows
+        }
 
     def _is_due(self, memory_id: str, state: str) -> bool:
         last = self._agreed.get(memory_id)
@@ -204,7 +209,11 @@ class Sharing:
     def _honour_tombstones(self) -> None:
         journal, graves = self._store.journal, self._graves()
         standing = {grave.id for grave in graves}
-        lifted = [i for i, last in self._agreed.items() if last.is_tombstone and i not in standing]
+        missing = {i: last.path for i, last in self._agreed.items() if last.is_tombstone and i not in standing}
+        # A tombstone that this repository never had was not taken back: the repository is a new one.
+        lifted = [i for i, path in missing.items() if self._repository.ever_had(path)]
+        for memory_id in missing.keys() - lifted:
+            self._repository.write(self._tombstone_file(memory_id))
         with journal.change("sync", at=self._now) as change:
             for memory_id in lifted:
                 change.connection.execute("DELETE FROM tombstones WHERE id = ? AND reason != 'erased'", (memory_id,))

@@ -95,7 +95,7 @@ def _register(store: Store, project: layout.ProjectRow) -> str | None:
     remotes = [alias for alias in project.aliases if alias.startswith("remote:")]
     with database.write() as connection:
         sql = "SELECT project_id FROM project_aliases WHERE alias = ?"
-        known = [database.value(sql, (alias,)) for alias in remotes]
+        known: list[str | None] = [database.value(sql, (alias,)) for alias in remotes]
         has_remote = "SELECT 1 FROM project_aliases WHERE project_id = ? AND alias LIKE 'remote:%'"
         known += [
             owner

@@ -299,3 +299,31 @@ def test_an_export_round_trips(pair, tmp_path):
     assert laptop.store.journal.latest("note") == [kept]
     assert laptop.store.part(Marks).is_pinned(fact.id)
     assert laptop.store.journal.is_buried(gone.id)
+
+
+def test_a_remote_that_holds_other_work_is_left_alone(pair, remote):
+    desk, _ = pair
+    (desk.folder / "shop.py").write_text("print()")
+    git(desk.folder, "add", ".")
+    git(desk.folder, "commit", "-m", "Start")
+    git(desk.folder, "push", "--quiet", remote, "main")
+    desk.mcp("note-write", content="Private")
+    with pytest.raises(LoreError, match=r"other work, such as shop\.py"):
+        sync(desk)
+    assert b"Private" not in all_objects(remote)
+
+
+def test_a_lost_repository_is_refilled_and_what_was_forgotten_stays_so(pair):
+    desk, _ = pair
+    kept, gone = desk.learn("8080", at=2000), desk.learn("7070", at=1000, episode_id="f" * 32)
+    desk.mcp("note-write", content="A note")
+    sync(desk)
+    desk.run("forget", id=gone.id, yes=True)
+    sync(desk)
+    before = desk.files().keys()
+    shutil.rmtree(desk.notes.root)
+    desk.restart()
+    sync(desk)
+    assert (desk.files().keys(), desk.texts()) == (before, {"a-note": "A note"})
+    assert [fact.id for fact in desk.store.journal.latest("fact")] == [kept.id]
+    assert desk.store.journal.is_buried(gone.id)
