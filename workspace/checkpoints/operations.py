@@ -13,8 +13,7 @@ from ...core.git import GitError, run_git
 from ...core.text import one_line, well_formed
 from ...memory.call import Call
 from ...memory.redact import redact
-from ..compression.dialogue import steps_of_messages
-from ..compression.digest import digest_of
+from ..compression.digest import redacted_digest
 from .matching import best_match
 from .shelf import Checkpoints
 
@@ -64,14 +63,7 @@ def automatic(call: Call, messages: Sequence[Entry], previous_summary: str | Non
     """Save what `messages` say of the task, before a compaction drops them."""
     if not call.store.settings.compaction.checkpoint or call.is_excluded:
         return None
-    # Redacted before it is cut into sentences, which could split a secret or a <private> span.
-    steps = (
-        step._replace(text=redact(step.text), target=redact(step.target))
-        if step.role != "tool" or step.failed
-        else step._replace(text="", target=redact(step.target))
-        for step in steps_of_messages(messages)
-    )
-    digest = digest_of(steps, redact(previous_summary or ""))
+    digest = redacted_digest(messages, previous_summary)
     if not digest.goal:
         return None
     progress = [

@@ -11,6 +11,7 @@ _COMMENT_START = re.compile(r"\s*(?://|/\*|\*(?:\s|/|$)|#(?![\[a-z])|--\s)")
 _COMMENT_MARKS = re.compile(r"^[\s/*#!-]*(?:[rRuU]?(?:\"\"\"|'''))?|</?summary>|\*/|\"\"\"|'''")
 _CLOSERS = re.compile(r"[\s{}()\[\];,]*|\s*end\s*")
 _IMPORT_LIST = re.compile(r"import [\w, ]*\{|export (?:type )?\{|(?:pub )?use ")
+_ASSIGNS_DATA = re.compile(r"^[^(]* = (?:[\"'`\[{]|[\w.]+\((?<!require\())")
 _STATEMENT_CHARS = 4000
 _SHORT_LITERAL_ROWS = 3
 _DOC_CHARS = 120
@@ -57,10 +58,12 @@ def _comment_rows(lines: list[str], language: str, root: Node | None) -> set[int
 def _fold_literals(kept: dict[int, str], root: Node, language: str, definitions: list[Definition]) -> None:
     """Tables and long strings keep their first and last line, and any signatures that they hold."""
     signatures = {row for found in definitions if found.name for row in range(found.row, found.body)}
+    parameters = {row for found in definitions if found.kind == "function" for row in range(found.row, found.body)}
     starts = {found.row for found in definitions if found.name}
     for node in nodes_of(root, language, GRAMMARS[language].literals):
         first, last = rows_of(node)
-        if first not in kept or (last - first < _SHORT_LITERAL_ROWS and node.type != "string") or first == last:
+        is_needed = node.type != "string" and (last - first < _SHORT_LITERAL_ROWS or first in parameters)
+        if first not in kept or first == last or is_needed:
             continue
         holds_functions = not starts.isdisjoint(range(first + 1, last))
         for row in range(first + 1, last):
@@ -102,18 +105,19 @@ def _numbered(
         statement = kept[row].strip()
         position += 1
         while position < len(rows) and rows[position] not in starts and _is_open(statement):
-            statement += ("" if statement.endswith("(") else " ") + kept[rows[position]].strip()
+            more = kept[rows[position]].strip()
+            statement += more if statement.endswith("(") or more.startswith(")") else f" {more}"
             position += 1
         if _CLOSERS.fullmatch(statement):
             continue
         definition = starts.get(row)
         spaced = kept[row].expandtabs(4)
         indent = " " * min(4, (len(spaced) - len(spaced.lstrip()) + 3) // 4)
-        statement = statement.removesuffix("{").rstrip().replace(", )", ")")
+        statement = statement.removesuffix("{").rstrip()
         if definition is None:
             output.append(f"{indent}{statement}" if row == previous + 1 else f"{indent}{row + 1} {statement}")
         else:
-            if definition.kind == "value" and len(statement) > _VALUE_CHARS and "import" not in statement:
+            if definition.kind == "value" and len(statement) > _VALUE_CHARS and _ASSIGNS_DATA.search(statement):
                 statement = statement[:_VALUE_CHARS] + "…"
             span = f"{row + 1}-{definition.last + 1}" if definition.last > row else f"{row + 1}"
             doc = _first_doc_line(lines, _doc_rows(definition, comments, language))
@@ -128,4 +132,4 @@ def _is_open(statement: str) -> bool:
         return False
     if _IMPORT_LIST.match(statement):
         return statement.count("{") > statement.count("}")
-    return statement.count("(") > statement.count(")") and not statement.endswith(") {")
+    return statement.count("(") > statement.count(")") and not statement.endswith((") {", "=> {"))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from ...core.api.bridge import Entry
 from ...core.errors import BadInputError
 from ...core.text import one_line
-from .dialogue import Step, steps_of_messages, steps_of_text
-from .digest import Digest, digest_of
+from .dialogue import Step, steps_of_text
+from .digest import Digest, digest_of, redacted_digest
+from .sentences import sentences
 
 _KEPT_SHARE = 0.15
 _MOST_CHARS = 16_000
@@ -25,7 +26,7 @@ def conversation_summary(text: str) -> str:
 
 def summarise_for_compaction(messages: Sequence[Entry], previous_summary: str | None) -> str:
     """The summary that stands in for Pi's. It raises when it has nothing to say, and Pi then writes its own."""
-    digest = digest_of(steps_of_messages(messages), previous_summary)
+    digest = redacted_digest(messages, previous_summary)
     if not digest.goal and not digest.earlier:
         raise BadInputError("These messages hold no request to summarise. Pi's own summariser takes over.")
     return f"{_render(digest, _MOST_CHARS)}\n\n{_RECALL_HINT}"
@@ -57,7 +58,7 @@ def _render(digest: Digest, room: int) -> str:
     if digest.next_step:
         next_step = digest.next_step
     elif digest.last_reply:
-        next_step = f"None was stated. The last reply ended: …{digest.last_reply[-200:].partition(' ')[2]}"
+        next_step = f"None was stated. The last reply ended: {one_line(sentences(digest.last_reply)[-1], 240)}"
     else:
         next_step = "Answer the latest request."
     opening = [

@@ -1,11 +1,13 @@
 """What a conversation must not lose, picked out by its cues and by what its tools did."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ...core.api.bridge import Entry
 from ...core.text import one_line
-from .dialogue import Step
+from ...memory.redact import redact
+from .dialogue import Step, steps_of_messages
 from .line_dedup import ERROR
 from .sentences import sentences
 
@@ -25,8 +27,9 @@ _ASSISTANT_DECISION = re.compile(
 )
 _NEXT = re.compile(r"(?i)\b(?:next steps?|next[,:]|next,? (?:i|we)\b|remaining|still need|to-?do|left to do)")
 _CHANGED = re.compile(r"(?i)\b(?:edit|modifi|updat|creat|chang|add|renam|delet|remov|fix|refactor)ed\b|\bwrote\b")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _PATH = re.compile(
-    r"(?<![\w/:.])(?:[\w.-]+/)+[\w.-]+\.\w{1,5}\b|(?<![\w/.])[\w-]+\.(?:py|[jt]sx?|go|rs|md|toml|json)\b"
+    r"(?<![\w/:.~-])[~/]{0,2}(?:[\w.-]+/)+[\w.-]+\.\w{1,5}\b|(?<![\w/.-])[\w-]+\.(?:py|[jt]sx?|go|rs|md|toml|json)\b"
 )
 _STILL_BROKEN = re.compile(r"(?i)\b(?:still|currently|now) (?:\w+ )?(?:fail|broken|crash|error)|\w(?:Error|Exception):")
 _MENDED = re.compile(r"(?i)\b(?:all (?:\w+ ){0,2}(?:pass|green)|(?:is|are) (?:now )?(?:fixed|resolved)|works now)")
@@ -36,6 +39,7 @@ _SHELL_WRITE = re.compile(
 _LOOKS_ONLY = frozenset(
     {"cd", "echo", "grep", "rg", "ls", "cat", "head", "tail", "find", "which", "test", "wc", "diff"}
 )
+_GREETING = re.compile(r"(?i)(?:hi|hello|hey|yo|ok|okay|good \w+)?(?: there)?\W*")
 _WRITING_TOOLS = ("edit", "write", "multiedit")
 _ITEM_CHARS = 400
 _GOAL_CHARS = 900
@@ -69,16 +73,27 @@ class Digest:
 def digest_of(steps: Iterable[Step], previous_summary: str | None = None) -> Digest:
     digest = Digest()
     _carry(digest, previous_summary or "")
+    steps = list(steps)
+    has_tools = any(step.tool for step in steps)
     for step in steps:
         if step.role == "user":
             _hear_user(digest, step.text)
         elif step.role == "assistant":
-            _hear_assistant(digest, step.text)
+            _hear_assistant(digest, step.text, has_tools=has_tools)
         elif step.role == "summary":
             _carry(digest, step.text)
         else:
             _see_tool(digest, step)
     return digest
+
+
+def redacted_digest(messages: Sequence[Entry], previous_summary: str | None) -> Digest:
+    """For what will be stored. Redaction comes first, as cutting into sentences could split a <private> span."""
+    steps = (
+        step._replace(text=redact(step.text) if step.role != "tool" or step.failed else "", target=redact(step.target))
+        for step in steps_of_messages(messages)
+    )
+    return digest_of(steps, redact(previous_summary or ""))
 
 
 def _add(items: list[str], item: str) -> None:
@@ -108,7 +123,7 @@ def _hear_user(digest: Digest, text: str) -> None:
             _add(digest.constraints, statement)
         elif _USER_DECISION.search(statement):
             _add(digest.decisions, f"User: {statement}")
-    if len(digest.goal) < 12:  # a greeting is no goal
+    if _GREETING.fullmatch(digest.goal):
         digest.goal = one_line(text, _GOAL_CHARS)
     else:
         digest.requests.append(one_line(text, _GOAL_CHARS))
@@ -117,7 +132,8 @@ def _hear_user(digest: Digest, text: str) -> None:
     digest.last_reply = digest.next_step = ""
 
 
-def _hear_assistant(digest: Digest, text: str) -> None:
+def _hear_assistant(digest: Digest, text: str, *, has_tools: bool) -> None:
+    """Its word on which files changed counts only where no tool call shows it."""
     statements = list(_statements(text))
     for position, statement in enumerate(statements):
         if _ASSISTANT_DECISION.search(statement) and not statement.endswith(("?", ":")):
@@ -125,7 +141,7 @@ def _hear_assistant(digest: Digest, text: str) -> None:
         if _NEXT.search(statement):
             has_list = statement.endswith(":") or len(statement) < 16
             digest.next_step = one_line(" ".join(statements[position : position + (4 if has_list else 1)]), _ITEM_CHARS)
-        if _CHANGED.search(statement):
+        if not has_tools and _CHANGED.search(statement):
             for path in _PATH.findall(statement):
                 if not any(known.endswith(path) for known in digest.files):
                     digest.files.append(path)
@@ -133,14 +149,15 @@ def _hear_assistant(digest: Digest, text: str) -> None:
             digest.errors.pop("reported", None)
         elif _STILL_BROKEN.search(statement):
             digest.errors["reported"] = statement
-    digest.last_reply = " ".join(statements[:40])
+    digest.last_reply = " ".join(statements)
 
 
 def _attempts(tool: str, target: str) -> list[str]:
     """What a tool tried, in a form that a retry shares: a path, or each command without its flags and pipes."""
     if tool != "bash":
         return [target] if tool in _WRITING_TOOLS else []
-    commands = [re.split(r"\||\d?>", part)[0].split() for part in re.split(r"&&|;", target.partition("\n")[0])]
+    line = _QUOTED.sub("", target).partition("\n")[0]
+    commands = [re.split(r"\||\d?>", part)[0].split() for part in re.split(r"&&|;", line)]
     named = [[word for word in words if not word.startswith("-")] for words in commands]
     return [" ".join(words[:4]) for words in named if words and words[0] not in _LOOKS_ONLY]
 
@@ -165,10 +182,10 @@ def _see_tool(digest: Digest, step: Step) -> None:
         # A run of the whole suite also settles a failure in one of its files.
         digest.errors = {key: error for key, error in digest.errors.items() if not f"{key} ".startswith(f"{attempt} ")}
     if step.tool in _WRITING_TOOLS and step.target:
-        _add(digest.files, step.target)
+        digest.files = [*(path for path in digest.files if not f"/{step.target}".endswith(f"/{path}")), step.target]
     elif step.tool == "bash":
         for arguments, redirected in _SHELL_WRITE.findall(step.target.partition("<<")[0]):
-            for path in [redirected] if redirected else _PATH.findall(re.sub(r"'[^']*'|\"[^\"]*\"", "", arguments)):
+            for path in [redirected] if redirected else _PATH.findall(_QUOTED.sub("", arguments)):
                 if not any(known.endswith(path) for known in digest.files):
                     digest.files.append(path)
 

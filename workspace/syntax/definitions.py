@@ -107,6 +107,9 @@ def definitions_in(lines: list[str], language: str, root: Node | None = None) ->
         found = list(_guessed(lines))
     floor = 0
     for definition in found:
+        first = definition.first
+        if first - 1 > floor and not lines[first - 1].strip() and lines[first - 2].strip() == "*/":
+            definition.first -= 1  # a doc block that stands a line apart
         while definition.first > floor and _PREAMBLE.match(lines[definition.first - 1]):
             definition.first -= 1
         floor = definition.row + 1
@@ -126,6 +129,8 @@ def _parsed(root: Node, language: str) -> Iterator[Definition]:
         body = node.child_by_field_name("body") or node.child_by_field_name("accessors")
         if node.type.endswith("_specifier") and body is None:  # `struct x` as the type of something else
             continue
+        if language in ("c", "cpp") and kind == "function" and "(" not in _text(node.child_by_field_name("declarator")):
+            continue  # a macro before a namespace or class parses as a function
         value = node.child_by_field_name("value") if kind == "value" else None
         if value is not None and kinds.get(value.type) == "closure":
             continue

@@ -15,7 +15,7 @@ class Grammar:
     functions: str
     types: str
     values: str = ""
-    """Constants, variables and macros. Only those outside functions count."""
+    """Constants, variables, macros and prototypes. Only those outside functions count."""
     scopes: str = ""
     """Blocks that lend their name to what they hold, without defining it."""
     closures: str = ""
@@ -27,7 +27,7 @@ _SCRIPT_FUNCTIONS = "function_declaration generator_function_declaration method_
 _SCRIPT_CLOSURES = "arrow_function function_expression generator_function"
 _SCRIPT_LITERALS = "array object template_string"
 _C_TYPES = "struct_specifier union_specifier enum_specifier type_definition"
-_C_VALUES = "preproc_def preproc_function_def"
+_C_VALUES = "preproc_def preproc_function_def function_declarator"
 
 
 def _typescript(name: str, suffixes: str) -> Grammar:
@@ -38,7 +38,7 @@ def _typescript(name: str, suffixes: str) -> Grammar:
         functions=f"{_SCRIPT_FUNCTIONS} function_signature abstract_method_signature",
         types="class_declaration abstract_class_declaration interface_declaration type_alias_declaration "
         "enum_declaration",
-        values="variable_declarator",
+        values="variable_declarator method_signature",
         scopes="internal_module",
         closures=_SCRIPT_CLOSURES,
         literals=_SCRIPT_LITERALS,
@@ -75,7 +75,7 @@ GRAMMARS = {
             ".go",
             functions="function_declaration method_declaration",
             types="type_spec type_alias",
-            values="const_spec var_spec",
+            values="const_spec var_spec method_elem",
             closures="func_literal",
             literals="literal_value raw_string_literal",
         ),
@@ -130,6 +130,7 @@ GRAMMARS = {
             "delegate_declaration",
             closures="lambda_expression",
             literals="initializer_expression",
+            comments="comment documentation_comment",
         ),
         Grammar(
             "ruby",

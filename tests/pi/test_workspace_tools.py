@@ -1,0 +1,63 @@
+"""Code search, compression, checkpoints and statistics, as real Pi uses them."""
+
+from tests.support.lore import git, wait_for
+from tests.support.model import call_tool
+
+
+def test_pi_calls_each_tool_and_a_new_session_continues_the_task(pi, cli, project):
+    git(project, "init")
+    (project / "billing.py").write_text("def charge_card(card: Card) -> Receipt:\n" + "    card.verify()\n" * 200)
+    window = pi.rpc()
+    wait_for(lambda: cli.json("index", "--list")["jobs"], "the index job of the session's start")
+    pi.model.say(
+        call_tool("code_search", query="charge card"),
+        call_tool("code_search", job="start"),
+        call_tool("memory_context", query="charge card", maxTokens=300),
+        call_tool("memory_compress", path="billing.py"),
+        call_tool("memory_checkpoint", action="save", task="Billing retries", nextStep="Add jitter to the backoff"),
+        call_tool("memory_stats"),
+        "Done.",
+    )
+    window.prompt("/implement retries for billing")
+    assert "Implement: retries for billing" in pi.model.requests[0].text
+    assert "pi-lore/SKILL.md" in pi.model.requests[0].text
+    found, job, context, outline, saved, stats = pi.model.requests[-1].tool_results
+    assert "1: def charge_card" in found
+    assert job.startswith("Index job ")
+    assert context.startswith("billing.py:")
+    assert outline.startswith("1-201 def charge_card(card: Card) -> Receipt:\n\n[code_structure")
+    assert saved.startswith("Saved checkpoint")
+    assert "charge card" in stats
+    assert "Top queries" in window.slash("/memory-stats")
+    commands = {command["name"] for command in window.send("get_commands")["commands"]}
+    assert {"session-start", "implement", "debug", "close-session"} <= commands
+
+    window.send("new_session")
+    window.prompt("Continue the billing retries")
+    assert "Add jitter to the backoff" in pi.model.requests[-1].blocks[0]
+
+
+def test_compaction_with_the_setting_calls_no_model_and_keeps_the_first_constraint(pi, cli):
+    pi.configure('[compaction]\nsummariser = "lore"\n[learning]\nenabled = false\n[injection]\nenabled = false\n')
+    window = pi.rpc()
+    for prompt in ("Port the importer. Never touch the vendored parser.", "Now the dates.", "Now the currencies."):
+        window.prompt(prompt)
+    window.send("compact")
+    window.prompt("Now the addresses.")
+    window.prompt("Now the phone numbers.")
+    summary = window.send("compact")["summary"]
+    window.prompt("What is left?")
+
+    assert "oldest first\n- Never touch the vendored parser." in summary
+    assert "Never touch the vendored parser." in pi.model.requests[-1].text
+    assert (len(pi.model.requests), pi.model.side_requests) == (6, [])
+    assert [one["kind"] for one in cli.json("checkpoint", "list")["checkpoints"]] == ["automatic"] * 2
+    assert any(hit["text"].startswith("Now the dates.") for hit in cli.json("recall", "dates")["results"])
+
+
+def test_pis_own_summariser_is_the_default(pi):
+    pi.model.side = lambda request: "Written by the model."
+    window = pi.rpc()
+    window.prompt("Port the importer.")
+    window.prompt("Now the dates.")
+    assert "Written by the model." in window.send("compact")["summary"]

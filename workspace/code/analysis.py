@@ -1,0 +1,137 @@
+"""Everything that the index needs of one file. It depends on the content and the language, never on the path."""
+
+import hashlib
+import inspect
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Self
+
+import numpy as np
+
+from ...core.version import VERSION
+from ...memory.index.postings import TermCounts
+from ...memory.index.terms import term_key, terms, words
+from ...memory.redact import mask_secrets
+from ..syntax.definitions import definitions_in
+from ..syntax.headings import headings_in
+from ..syntax.languages import language_of
+from .chunks import Chunk, chunks_of, source_lines
+
+_GIST_CHARS = 420
+_NAME = re.compile(r"\w+", re.ASCII)
+_CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_NOT_A_WORD = re.compile(r"[\W_]+")
+_BOILERPLATE = re.compile(r"\s*(?:import|from \S+ import|use|using|package|require|#include)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    chunks: list[Chunk]
+    gists: list[str]
+    """For each chunk, the hash of the text that is embedded for it."""
+    sizes: list[int]
+    """How many of `terms` belong to each chunk's text, then to each chunk's names, then to the whole file."""
+    terms: TermCounts
+
+    def term_counts(self) -> tuple[list[TermCounts], list[TermCounts], TermCounts]:
+        parts: list[TermCounts] = []
+        start = 0
+        for size in self.sizes:
+            parts.append(TermCounts(self.terms.keys[start : start + size], self.terms.counts[start : start + size]))
+            start += size
+        return parts[: len(self.chunks)], parts[len(self.chunks) : -1], parts[-1]
+
+    def to_bytes(self) -> bytes:
+        heading = json.dumps([self.chunks, self.gists, self.sizes], separators=(",", ":")).encode()
+        return b"".join([heading, b"\n", self.terms.keys.tobytes(), self.terms.counts.tobytes()])
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        heading, _, arrays = data.partition(b"\n")
+        chunks, gists, sizes = json.loads(heading)
+        total = sum(sizes)
+        counted = TermCounts(np.frombuffer(arrays, np.uint32, total), np.frombuffer(arrays, np.uint8, total, 4 * total))
+        return cls([Chunk(*chunk) for chunk in chunks], gists, sizes, counted)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
+@cache
+def _method() -> str:
+    """A hash of the code that makes an analysis, so that an upgrade never trusts what another version cached."""
+    modules = [
+        inspect.getmodule(used) for used in (analyse, chunks_of, definitions_in, headings_in, language_of, terms)
+    ]
+    return digest("".join([VERSION, *(inspect.getsource(module) for module in modules if module)]).encode())[:8]
+
+
+def analysis_key(data: bytes, language: str) -> str:
+    return f"{_method()}:{language}:{digest(data)}"
+
+
+def counted(keys: Mapping[int, int]) -> TermCounts:
+    return _packed([keys])
+
+
+def _packed(groups: Sequence[Mapping[int, int]]) -> TermCounts:
+    keys = np.array([key for group in groups for key in group], np.uint32)
+    return TermCounts(keys, np.array([n for group in groups for n in group.values()]).clip(0, 255).astype(np.uint8))
+
+
+@lru_cache(maxsize=100_000)
+def keys_of_name(name: str) -> tuple[int, ...]:
+    return tuple(map(term_key, terms(name)))
+
+
+def names_in(text: str) -> list[str]:
+    """Identifiers and words. Unlike in prose, `a.b` is two: code has too many such chains to index them whole."""
+    return (
+        _NAME.findall(text) if text.isascii() else [part for word in words(text) for part in re.split(r"[./\\-]", word)]
+    )
+
+
+def keys_of(text: str) -> list[int]:
+    return [key for name in names_in(text) for key in keys_of_name(name)]
+
+
+def exact_key(name: str) -> int:
+    """Stands for a definition of just this name."""
+    return term_key(f"={name}")
+
+
+def loose_key(name: str) -> int:
+    """Stands for a definition of this name in any case style."""
+    return term_key(f"~{name.replace('_', '').casefold()}")
+
+
+def _name_keys(chunk: Chunk) -> Counter[int]:
+    keys = Counter(set(keys_of(chunk.symbol)))
+    for symbol, _ in chunk.defines:
+        *owners, name = symbol.split(".")
+        keys.update({exact_key(name), loose_key(name), *keys_of(name)})
+        keys.update(exact_key(f"{owner}.{name}") for owner in owners[-1:])
+    return keys
+
+
+def gist_of(chunk: Chunk, lines: Sequence[str]) -> str:
+    """What is embedded for a chunk: its symbol and opening, as the plain words that a model for prose knows."""
+    body = [line[:_GIST_CHARS] for line in lines[chunk.first : chunk.last + 1] if not _BOILERPLATE.match(line)]
+    text = f"{chunk.symbol} {' '.join(' '.join(body).split()[:_GIST_CHARS])}"[: 2 * _GIST_CHARS]
+    return _NOT_A_WORD.sub(" ", _CASE_CHANGE.sub(" ", text)).strip().lower()[:_GIST_CHARS]
+
+
+def analyse(data: bytes, language: str) -> Analysis:
+    lines = source_lines(data) or []
+    chunks = chunks_of(lines, language)
+    if language == "document":
+        chunks = [chunk._replace(symbol=mask_secrets(chunk.symbol)) for chunk in chunks]
+    texts = [keys_of("\n".join(lines[chunk.first : chunk.last + 1])) for chunk in chunks]
+    groups = [*map(Counter, texts), *map(_name_keys, chunks), Counter(key for keys in texts for key in keys)]
+    gists = [digest(gist_of(chunk, lines).encode()) for chunk in chunks]
+    return Analysis(chunks, gists, [len(group) for group in groups], _packed(groups))

@@ -1,0 +1,136 @@
+"""The files of a work tree that may be indexed. A scan runs before every search, so it only asks for file times."""
+
+import os
+import stat
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...core.git import GitError, git_text
+from ...core.settings.code import CodeSettings
+from ...core.text import well_formed
+from .eligible import GENERATED_FOLDER_MARKS, decode_source, is_skipped_file, is_skipped_folder
+from .gitignore import Rule, is_ignored, parse_rules
+
+Stamp = tuple[int, int, int] | None
+"""Equal while a file is unchanged. None if it changed so lately that another write could leave its times the same."""
+
+_MISSING: Stamp = (0, 0, 0)
+_FINE_TICK_NS = 50_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+
+@dataclass(slots=True)
+class _Folder:
+    stamp: Stamp
+    inherited: list[Rule]
+    rules: list[Rule]
+    ignore_stamp: Stamp
+    files: list[str]
+    folders: list[str]
+
+
+def _stamp(status: os.stat_result, now: int) -> Stamp:
+    changed = status.st_ctime_ns
+    tick = _FINE_TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS
+    return None if abs(now - changed) < tick else (changed, status.st_mtime_ns, status.st_size)
+
+
+def _stamp_of(path: str | Path, now: int) -> Stamp:
+    try:
+        return _stamp(os.stat(path), now)  # noqa: PTH116 (pathlib would triple the time of a scan)
+    except OSError:
+        return _MISSING
+
+
+def _rules_in(path: Path, folder: str = "") -> list[Rule]:
+    with suppress(OSError):
+        if path.is_file():
+            return parse_rules(decode_source(path.read_bytes()) or "", folder)
+    return []
+
+
+def _exclude_files(root: Path) -> list[Path]:
+    """The repository's own list, then the user's."""
+    files = [Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"]
+    with suppress(GitError):  # not set
+        files = [root / git_text(root, "config", "--path", "core.excludesFile")]
+    with suppress(GitError):  # not a repository
+        files.insert(0, root / git_text(root, "rev-parse", "--git-path", "info/exclude"))
+    return files
+
+
+class Listing:
+    def __init__(self, root: Path, store_home: Path) -> None:
+        self.is_cut_short = False
+        self._root = root
+        self._store_home = store_home
+        self._exclude_files: list[Path] | None = None
+        self._outer_stamps: object = None
+        self._outer_rules: list[Rule] = []
+        self._configured_rules: list[Rule] = []
+        self._folders: dict[str, _Folder] = {}
+
+    def scan(self, settings: CodeSettings) -> dict[str, Stamp]:
+        """Paths are relative, with forward slashes. Shallow files come first."""
+        now, prefix, most_bytes = time.time_ns(), f"{self._root}/", settings.max_file_kb * 1024
+        self._refresh_outer_rules(settings, now)
+        files: dict[str, Stamp] = {}
+        folders: dict[str, _Folder] = {}
+        queue = [("", self._outer_rules)]
+        self.is_cut_short = False
+        for name, inherited in queue:
+            folder = folders[name] = self._folder(name, inherited, prefix + name, now)
+            queue += [(inner, folder.rules) for inner in folder.folders]
+            for path in folder.files:
+                try:
+                    status = os.lstat(prefix + path)
+                except OSError:
+                    continue
+                # No link is followed: what it leads to is either outside or indexed under its own name.
+                if stat.S_ISREG(status.st_mode) and 0 < status.st_size <= most_bytes:
+                    files[path] = _stamp(status, now)
+            if len(files) > settings.max_files:
+                self.is_cut_short = True
+                files = dict(list(files.items())[: settings.max_files])
+                break
+        self._folders = folders
+        return files
+
+    def _refresh_outer_rules(self, settings: CodeSettings, now: int) -> None:
+        if self._exclude_files is None:
+            self._exclude_files = _exclude_files(self._root)
+        stamps = [_stamp_of(path, now) for path in self._exclude_files]
+        if None in stamps or (stamps, settings.ignore) != self._outer_stamps:
+            self._outer_stamps = (stamps, settings.ignore)
+            self._outer_rules = [rule for path in self._exclude_files for rule in _rules_in(path)]
+            self._configured_rules = parse_rules("\n".join(settings.ignore))
+
+    def _folder(self, name: str, inherited: list[Rule], absolute: str, now: int) -> _Folder:
+        stamp, known = _stamp_of(absolute, now), self._folders.get(name)
+        is_settled = known is not None and stamp is not None and known.stamp == stamp
+        had_no_rules = known is not None and is_settled and known.ignore_stamp == _MISSING
+        ignore_stamp = _MISSING if had_no_rules else _stamp_of(f"{absolute}.gitignore", now)
+        if known and known.inherited is inherited and ignore_stamp and known.ignore_stamp == ignore_stamp:
+            if is_settled:
+                return known
+            rules = known.rules
+        else:
+            rules = _rules_in(Path(absolute, ".gitignore"), name) + inherited
+        folder = _Folder(stamp, inherited, rules, ignore_stamp, [], [])
+        try:
+            with os.scandir(absolute) as listed:
+                entries = sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in listed)
+        except OSError:  # gone or unreadable, so it has nothing to find
+            return folder
+        is_generated = any(entry in GENERATED_FOLDER_MARKS for entry, _ in entries)
+        if name and (is_generated or Path(absolute) == self._store_home):
+            return folder
+        for entry, is_folder in entries:
+            path = name + entry
+            if (is_skipped_folder if is_folder else is_skipped_file)(entry) or well_formed(entry) != entry:
+                continue
+            if not any(is_ignored(some, path, is_folder=is_folder) for some in (rules, self._configured_rules)):
+                (folder.folders if is_folder else folder.files).append(f"{path}/" if is_folder else path)
+        return folder
