@@ -18,7 +18,7 @@ from .terms import STOP_WORDS, term_key, terms
 
 # 256 signs rank as well as all of them, and this keeps a memory's words to 6 KB at most.
 SIGNS_PER_WORD = 256
-_MOST_WORDS = 192
+MOST_WORDS = 192
 _ATTACHED_CHARS = 20_000
 
 
@@ -108,8 +108,8 @@ def _word_signs(read: Sequence[tuple[Passage, Encoded]]) -> bytes:
             if word not in seen and is_content_word(word):
                 seen.add(word)
                 sides[passage.is_reply].append(signs[number].tobytes())
-    prompt = _sample(sides[0], max(_MOST_WORDS * 2 // 3, _MOST_WORDS - len(sides[1])))
-    return b"".join(prompt + _sample(sides[1], _MOST_WORDS - len(prompt)))
+    prompt = _sample(sides[0], max(MOST_WORDS * 2 // 3, MOST_WORDS - len(sides[1])))
+    return b"".join(prompt + _sample(sides[1], MOST_WORDS - len(prompt)))
 
 
 def _sample(items: list[bytes], count: int) -> list[bytes]:

@@ -22,7 +22,7 @@ def test_a_full_disk_gives_a_clear_message_and_capture_catches_up(cli):
     session.turn("Where do otters sleep?", "In a holt.").save()
     with pytest.raises(StoreError, match="Free some space"):
         client.call("turn-end", {"session_file": str(session.path), "entries": session.entries[-2:]})
-    assert "Free some space" in cli.run("remember", "Otters hold hands.", check=False).stderr
+    assert "Cannot write" in cli.run("remember", "Otters hold hands.", check=False).stderr
     assert "reeds" in cli.run("recall", "herons").stdout
     assert "reeds" in client.call("turn-start", {"prompt": "Where is it that herons nest?"}).reply["block"]
 

@@ -1,0 +1,129 @@
+"""The dashboard in headless Chromium."""
+
+import os
+import shutil
+import time
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.facts import current, learn, say, teach
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+MARKUP = '<img src=x onerror="window.pwned=1">'
+DRAWING = "document.querySelector('.canvas')._cyreg.cy"
+DRAWN_NODES = f"{DRAWING}.nodes().map(node => node.data('label'))"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def page(lore):
+    """A page on which any script error, or breach of the security policy, fails the test."""
+    with sync_playwright() as playwright:
+        opened = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        errors = []
+        opened.on("pageerror", lambda error: errors.append(error.message))
+        opened.on("console", lambda line: line.type == "error" and "401" not in line.text and errors.append(line.text))
+        yield opened
+        assert errors == []
+
+
+def visit(page, lore, view):
+    page.goto(f"{lore.run('dashboard', open=False).url}#{view}")
+
+
+def row(page, text):
+    return page.locator(".list > li", has_text=text)
+
+
+def test_search_correct_forget_and_undo(page, lore):
+    teach(lore, "billing api", "port", "3000")
+    lore.add_episode("Where do herons nest?", "In the reeds.")
+    visit(page, lore, "memories")
+    expect(row(page, "herons")).to_be_visible()
+    page.keyboard.press("/")
+    page.keyboard.type("billing")
+    page.get_by_label("Kind").select_option("fact")
+    expect(page.locator(".list > li")).to_have_count(1)
+
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_label("Corrected text").fill("The billing api listens on port 4000.")
+    teach(lore, "billing api", "owner", "payments")
+    with page.expect_response(lambda response: response.url.endswith("op/list")):
+        pass  # the page refreshes itself, and the edit must outlive that
+    expect(page.get_by_label("Corrected text")).to_have_value("The billing api listens on port 4000.")
+    page.get_by_label("Corrected text").press("Control+Enter")
+    expect(row(page, "port 4000")).to_be_visible()
+    expect(row(page, "payments")).to_be_visible()
+    assert "port 4000" in lore.run("context", prompt="Which port does the billing api listen on?").block
+
+    row(page, "payments").get_by_role("button", name="Pin").click()
+    expect(row(page, "payments")).to_contain_text("pinned")
+    row(page, "port 4000").get_by_role("button", name="Forget").click()
+    expect(row(page, "port 4000")).to_have_count(0)
+    page.get_by_role("status").get_by_role("button", name="Undo").click()
+    row(page, "port 4000").get_by_role("button", name="port 4000").click()
+    expect(page.get_by_role("dialog")).to_contain_text("billing api port: 3000")
+
+
+def test_a_conflict_is_resolved_and_the_detail_shows_the_source_turn(page, lore):
+    teach(lore, "cache", "engine", "Redis", at=time.time() - 60)
+    teach(lore, "cache", "engine", "Valkey", speaker="assistant")
+    visit(page, lore, "memories")
+    page.locator(".side", has_text="Valkey").get_by_role("button", name="Keep this").click()
+    expect(page.locator(".conflicts")).to_have_count(0)
+    assert current(lore) == {"Valkey": ""}
+    page.get_by_role("button", name="cache engine: Valkey").click()
+    expect(page.get_by_role("dialog").locator("blockquote").first).to_contain_text("Valkey")
+    expect(page.get_by_role("dialog").locator("pre")).to_contain_text("Carry on.")
+
+
+def test_the_graph_searches_expands_and_shows_superseded_facts(page, lore):
+    teach(lore, "orders", "database", "MySQL", at=time.time() - 60)
+    teach(lore, "orders", "database", "Postgres", entities=("Postgres",))
+    teach(lore, "ledger", "database", "Postgres", entities=("Postgres",))
+    visit(page, lore, "graph")
+    outline = page.locator(".outline")
+    expect(outline).to_contain_text("ledger database: Postgres")
+    page.get_by_label("Search entities").fill("orders")
+    expect(outline).not_to_contain_text("ledger")
+    spot = page.evaluate(f"{DRAWING}.nodes('[label = \"Postgres\"]').renderedPosition()")
+    page.locator(".canvas").click(position=spot)
+    expect(outline).to_contain_text("ledger database: Postgres")
+    assert "orders database: MySQL" not in page.evaluate(DRAWN_NODES)
+    page.get_by_label("Superseded facts").check()
+    expect(outline).to_contain_text("MySQL")
+    assert "orders database: MySQL" in page.evaluate(DRAWN_NODES)
+
+
+def test_markup_stays_text_in_every_view(page, lore):
+    learn(lore, say(lore, f"The banner markup is {MARKUP}"), "banner", "markup", MARKUP, entities=(MARKUP,))
+    lore.run("recall", query=MARKUP)
+    lore.run("turn-start", caller={"session_id": "s"}, prompt=f"What is the banner markup? {MARKUP}")
+    visit(page, lore, "overview")
+    for view in ("Overview", "Memories", "Graph", "Injections"):
+        page.get_by_role("link", name=view).click()
+        expect(page.get_by_role("heading", name=view, exact=True)).to_be_visible()
+        expect(page.locator("main")).to_contain_text(MARKUP, ignore_case=True)
+        assert (page.locator("main img").count(), page.evaluate("window.pwned")) == (0, None)
+
+
+def test_a_prompt_is_tried_and_rated(page, lore):
+    fact = teach(lore, "billing api", "port", "3000").fact
+    visit(page, lore, "injections")
+    expect(page.locator("main")).to_contain_text("No prompts yet")
+    page.get_by_label("Try a prompt").fill("Which port does the billing api use?")
+    page.keyboard.press("Enter")
+    expect(page.locator("pre.block")).to_have_text(
+        lore.run("context", prompt="Which port does the billing api use?").block
+    )
+    page.locator("details li", has_text=fact.text).get_by_role("button", name="Useful").click()
+    expect(page.get_by_role("status")).to_contain_text("useful")
+
+
+def test_the_browser_is_refused_without_the_token(page, lore):
+    lore.add_episode("the heron")
+    assert page.goto(lore.run("dashboard", open=False).url.partition("?")[0]).status == 401
+    expect(page.locator("body")).to_contain_text("needs a new link")
