@@ -47,7 +47,7 @@ def purge_repository(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
 
 def _handoffs_erased_with_them(notes: "Notes") -> list[Episode]:
     """A handoff that repeats an erased turn is erased too. Only its id is left to go by."""
-    sql = "SELECT id, path FROM shared_files JOIN tombstones USING (id) WHERE reason = 'erased' AND path LIKE 'handoffs/%'"
+    sql = "SELECT * FROM shared_files JOIN tombstones USING (id) WHERE reason = 'erased' AND path LIKE 'handoffs/%'"
     rows = notes.store.database.rows(sql)
     return [Episode(id=row["id"], owner="", at=0) for row in rows if (notes.root / row["path"]).exists()]
 
