@@ -49,7 +49,7 @@ class Corpus:
     """Groups of prompts that should get no block."""
 
 
-def _only_the_match(store: Store, start: Episode, visible: object) -> Thread:
+def _only_the_match(threads: object, start: Episode) -> Thread:
     return Thread([start])
 
 
@@ -62,12 +62,12 @@ def _constant(value: object) -> Callable[..., object]:
 
 
 _WITHOUT: dict[str, dict[str, object]] = {
-    "the gate": {"history.bar_for": _constant(-1)},
-    "thread endings": {"history.follow": _only_the_match},
-    "later amendments": {"history._later_thread": _constant(None)},
-    "standing out from the rest": {"gate._background": _constant(0.25)},
-    "shared words": {"gate._coverage": _constant(0.1)},
-    "code names": {"gate._names": _constant(0)},
+    "the gate": {"gate.Gate.bar": _constant(-1)},
+    "thread endings": {"threads.Threads.follow": _only_the_match},
+    "later amendments": {"threads.Threads.taking_up": _constant(())},
+    "standing out from the rest": {"gate.Gate._chance_cosine": _constant(0.25)},
+    "shared words": {"gate.Gate._coverage": _constant(0)},
+    "code names": {"gate.Gate._naming": _constant(0)},
     "the higher bar for long prompts": {"gate._LONG_TERMS": 10**6},
     "the chatter and live-state rules": {"compose.read_prompt": _always_a_topic},
 }

@@ -41,7 +41,7 @@ def compose(call: Call, request: TurnStart, checkpoint: Item | None = None) -> D
         draft.block.add(checkpoint)
     if reading.intent == "resume":
         is_opening = _turns_so_far(call, request) <= _OPENING_TURNS
-        if not (is_opening or reading.names_another_session) or not add_handoff(draft, request.prompt):
+        if not (is_opening or reading.names_another_session) or not add_handoff(draft, reading):
             draft.reason = "there is no other session to resume"
     elif reading.intent in ("chatter", "live state"):
         draft.reason = "the prompt has no topic" if reading.intent == "chatter" else "the prompt is about live state"

@@ -6,6 +6,7 @@ from ...core.api.context import Candidate
 from ...core.records.memory import Memory
 from ...core.text import one_line
 from ..call import Call
+from ..lifecycle.marks import Marks
 from .block import Block, Section
 from .gate import Judged
 from .items import item_for
@@ -35,6 +36,9 @@ class Draft:
             return True
         if why_not := self.seen.why_not(memory):
             self.drop(memory, why_not)
+            return False
+        if self.call.store.part(Marks).is_disputed(memory.id):
+            self.drop(memory, "it was reported as incorrect")
             return False
         judged = self.judged.get(memory.id)
         # An ending is quoted for its conclusion, wherever the prompt's words fall in it.

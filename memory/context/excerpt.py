@@ -13,7 +13,7 @@ def excerpt(text: str, tokens: int, passage: str = "", terms: Collection[str] = 
     """About `tokens` of `text`: around the words that matched, or else its start and, at more length, its end."""
     text = text.strip()
     whole = estimate_tokens(text)
-    if whole <= tokens:
+    if whole <= max(0, tokens):
         return text
     size = max(0, tokens) * len(text) // whole
     start = _best_start(text, size, passage, terms)

@@ -1,34 +1,47 @@
 """Whether a hit is relevant at all. A ranking always has a first place, so this needs absolute evidence.
 
-relevance = how far its cosine stands above the rest + the share of the prompt's words that it holds
-            + what else ties it to the prompt - the prompt's code names that it lacks
+Relevance is how far a hit's cosine stands above chance, plus the share of the prompt's words that it holds, plus
+whatever else ties it to the prompt: a code name, an entity, a date.
 """
 
 import math
+import re
 from dataclasses import dataclass
 
 from ...core.records.episode import Episode
 from ..index.terms import terms
 from ..recall.types import Hit, Ranking
-from .prompt import Reading, code_names
+from .prompt import Reading, identifiers, is_filler
 
 # A short question may be wholly in other words. A long report on the same matter cannot avoid the same words, while
 # any two long reports sound alike.
-_BAR_FOR_SHORT, _BAR_FOR_LONG = 0.2, 0.34
+_BAR_FOR_SHORT, _BAR_FOR_LONG = 0.15, 0.3
 _SHORT_TERMS, _LONG_TERMS = 4, 20
+_FOR_A_REPLY = 0.12
 _TIGHTENING = 0.3
 
-# The cosine of an unrelated text is taken to be that of the fifth best session, within these bounds.
-_BACKGROUND_RANK = 5
-_BACKGROUND = (0.15, 0.45)
+# The best cosine that chance gives grows with the store. It is also at least that of the fifth best session and the
+# twelfth best memory, up to a limit: past that, they are all simply on the prompt's topic.
+_CHANCE_IN_SMALL_STORE, _CHANCE_IN_LARGE_STORE, _CHANCE_AT_MOST = 0.15, 0.35, 0.45
+_RIVAL_SESSION, _RIVAL_MEMORY = 5, 12
 
-_NAMED_ENTITY = 0.2
-_IN_PERIOD = 0.25
-_ASKED_FOR = 0.05
+# In rare words. Any two texts share something.
+_SHARED_BY_CHANCE = 0.5
+
 _SHARED_NAME = 0.2
 _MISSING_NAMES = 0.1
-_WITHOUT_MEANING = 0.1
-_RARE_SHARE = 0.02
+_NAMED_ENTITY = 0.25
+_ASKED_FOR = 0.05
+_IN_PERIOD = 0.1
+_ONLY_THE_PERIOD = 0.5
+
+_MOST_NAMES = 20
+_NAME_CHARS = 2000
+_ERROR_CODE_OR_FILE = re.compile(r"\b[A-Z]{6,}\b|\b[\w-]{3,}\.[a-z]{1,4}\b")
+# Grammar in languages that the index has no stop words for: short words, kana, and the commonest pairs of characters.
+_FOREIGN_GRAMMAR = re.compile(
+    r"[a-z\u0400-\u04ff]{1,3}|[\u3041-\u3096]+|.?[的了吗呢是]|[的是].|什么|怎么|我们|这个|可以|一下|니다|습니|세요|하는"
+)
 
 
 @dataclass(frozen=True)
@@ -39,56 +52,67 @@ class Judged:
     """The name of its project, when that is not the caller's."""
 
 
-def bar_for(ranking: Ranking, spent_share: float) -> float:
-    """The relevance that a hit needs. `spent_share` is how much of the cap between compactions is used."""
-    length = min(1, max(0, len(ranking.terms) - _SHORT_TERMS) / (_LONG_TERMS - _SHORT_TERMS))
-    return _BAR_FOR_SHORT + length * (_BAR_FOR_LONG - _BAR_FOR_SHORT) + _TIGHTENING * spent_share**2
+class Gate:
+    def __init__(self, ranking: Ranking, reading: Reading) -> None:
+        self._ranking = ranking
+        self._reading = reading
+        self._words = {word: self._rarity(holders) for word, holders in ranking.terms.items() if not is_filler(word)}
+        self._identifiers = _as_terms(identifiers(reading.query))
+        self._names = self._identifiers | _as_terms(_ERROR_CODE_OR_FILE.findall(reading.query[:_NAME_CHARS]))
+        self._chance = self._chance_cosine()
+
+    def bar(self, spent_share: float) -> float:
+        """The relevance that a hit needs. `spent_share` is how much of the cap between compactions is used."""
+        length = min(1, max(0, len(self._words) - _SHORT_TERMS) / (_LONG_TERMS - _SHORT_TERMS))
+        for_prompt = _BAR_FOR_SHORT + length * (_BAR_FOR_LONG - _BAR_FOR_SHORT) + _FOR_A_REPLY * self._reading.is_reply
+        return for_prompt + _TIGHTENING * spent_share**2
+
+    def judge(self, project: str = "") -> list[Judged]:
+        return [Judged(hit, self._relevance(hit), project) for hit in self._ranking.hits]
+
+    def _relevance(self, hit: Hit) -> float:
+        period, asked = self._ranking.period, self._reading.asks_about_the_past
+        in_period = asked and period is not None and period[0] <= hit.memory.at < period[1]
+        if period and not self._words:
+            return _ONLY_THE_PERIOD * in_period
+        meaning = 0 if hit.cosine is None else hit.cosine - self._chance
+        entity = _NAMED_ENTITY / hit.hops if hit.hops else 0
+        # Words that are shared while the meaning is not are mostly the same words for other things.
+        agreement = 1 if hit.cosine is None else min(1, max(0, hit.cosine) / (self._chance + _BAR_FOR_SHORT))
+        ties = self._naming(hit) + entity + _ASKED_FOR * asked + _IN_PERIOD * in_period
+        return meaning + agreement * self._coverage(hit) + ties
+
+    def _chance_cosine(self) -> float:
+        best: dict[str, float] = {}
+        for hit in self._ranking.hits:
+            source = hit.memory.session_id if isinstance(hit.memory, Episode) else hit.memory.id
+            best[source] = max(best.get(source, 0), hit.cosine or 0)
+        sessions = sorted(best.values(), reverse=True)
+        memories = sorted((hit.cosine or 0 for hit in self._ranking.hits), reverse=True)
+        rivals = (*sessions[_RIVAL_SESSION - 1 :], *memories[_RIVAL_MEMORY - 1 :])
+        by_size = min(_CHANCE_IN_LARGE_STORE, 0.1 + 0.03 * math.log(self._ranking.searched or 1))
+        return min(_CHANCE_AT_MOST, max(_CHANCE_IN_SMALL_STORE, by_size, *rivals))
+
+    def _rarity(self, holders: int) -> float:
+        """1 for a word that no memory holds. A small store counts as a sample, or all its words would be common."""
+        size = self._ranking.searched + 20
+        return math.log(size / (holders + 1)) / math.log(size)
+
+    def _coverage(self, hit: Hit) -> float:
+        """As if the prompt had one more rare word, since all of a one-word prompt proves little."""
+        is_foreign = hit.cosine is None and self._ranking.semantic
+        shared = [word for word in hit.shared_terms if not (is_foreign and _FOREIGN_GRAMMAR.fullmatch(word))]
+        held = sum(self._words.get(word, 0) for word in shared)
+        return max(0, held - _SHARED_BY_CHANCE) / (sum(self._words.values()) + 1)
+
+    def _naming(self, hit: Hit) -> float:
+        """A report that names functions, none of which the hit knows, is most likely about other code."""
+        rarities = [self._words.get(name, 0) for name in self._names if name in hit.shared_terms]
+        if rarities:
+            return _SHARED_NAME * max(rarities) ** 2
+        return -_MISSING_NAMES if self._identifiers else 0
 
 
-def judge(ranking: Ranking, reading: Reading, project: str = "") -> list[Judged]:
-    background = _background(ranking)
-    names = code_names(reading.query)
-    judged: list[Judged] = []
-    for hit in ranking.hits:
-        meaning = -_WITHOUT_MEANING if hit.cosine is None else hit.cosine - background
-        relevance = meaning + _coverage(hit, ranking) + _names(hit, names, ranking)
-        if hit.hops is not None:
-            relevance += _NAMED_ENTITY / max(1, hit.hops)
-        if reading.asks_about_the_past:
-            in_period = ranking.period is not None and ranking.period[0] <= hit.memory.at < ranking.period[1]
-            relevance += _ASKED_FOR + _IN_PERIOD * in_period
-        judged.append(Judged(hit, relevance, project))
-    return judged
-
-
-def _background(ranking: Ranking) -> float:
-    best: dict[str, float] = {}
-    for hit in ranking.hits:
-        source = hit.memory.session_id if isinstance(hit.memory, Episode) else hit.memory.id
-        best[source] = max(best.get(source, 0), hit.cosine or 0)
-    cosines = sorted(best.values(), reverse=True)
-    lowest, highest = _BACKGROUND
-    return min(highest, max(lowest, cosines[_BACKGROUND_RANK - 1] if len(cosines) >= _BACKGROUND_RANK else 0))
-
-
-def _coverage(hit: Hit, ranking: Ranking) -> float:
-    """Weighted by rarity, and as if the prompt had one more rare word: one common word of one proves little."""
-
-    def rarity(holders: int) -> float:
-        # A small store is taken for a sample of a larger one, or else the words of its only memory would be common.
-        return math.log((ranking.searched + 20) / (holders + 1))
-
-    return sum(map(rarity, hit.shared_terms.values())) / (sum(map(rarity, ranking.terms.values())) + rarity(0))
-
-
-def _names(hit: Hit, names: set[str], ranking: Ranking) -> float:
-    if not names:
-        return 0
-    text = hit.memory.text.casefold()
-    shared = [name for name in names if name in text]
-    if not shared:
-        return -_MISSING_NAMES
-    is_rare = any(
-        ranking.terms.get(next(iter(terms(name)), name), 0) <= 3 + _RARE_SHARE * ranking.searched for name in shared
-    )
-    return _SHARED_NAME * is_rare
+def _as_terms(names: list[str]) -> set[str]:
+    """Each name as a hit's `shared_terms` would spell it."""
+    return {parts[0] if len(parts := terms(name)) > 1 else name.lower() for name in names[:_MOST_NAMES]}

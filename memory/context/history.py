@@ -2,66 +2,94 @@
 
 from ...core.records.episode import Episode
 from ...core.records.project import Project
+from ..call import Call
 from ..facts import view
 from ..handoff import latest_handoff
 from ..recall.search import search
 from ..recall.types import Query, Ranking
 from .draft import Draft
-from .gate import Judged, bar_for, judge
+from .gate import Gate, Judged
 from .projects import named_projects
 from .prompt import Reading, topic_words
-from .threads import Thread, follow, taking_up
+from .threads import Thread, Threads, is_pleasantry
 
-_CANDIDATES = 30
+_CANDIDATES = 24
+_MOST_EXTRA_CANDIDATES = 12
 # Once one memory answers well, a much weaker one is noise even though it clears the bar.
 _SHARE_OF_BEST = 0.6
+# How far above the bar a match must be to earn more than one short thread.
+_CLEARLY = 0.1
 _MOST_STATEMENTS = 6
 _MOST_THREADS = 3
+_MOST_AMENDMENTS = 2
 _STATEMENTS_SHARE = 0.4
 _STATEMENT_TOKENS = 160
-_ENDING_TOKENS = 280
-_TURN_TOKENS = 130
+_ENDING_TOKENS = 260
+_TURN_TOKENS = 120
 _HANDOFF_TOKENS = 400
 
 
 def add_history(draft: Draft, reading: Reading, spent_share: float) -> None:
     call = draft.call
-    ranking = _search(draft, reading, call.project)
-    draft.bar = bar_for(ranking, spent_share)
-    judged = judge(ranking, reading)
+    gate = Gate(_search(draft, reading, call.project), reading)
+    draft.bar = gate.bar(spent_share)
+    judged = gate.judge()
     for project in named_projects(call, reading.query):
         if _asks_only_about(reading, project):
             _add_overview(draft, project)
-        judged += judge(_search(draft, reading, project), reading, project.name)
-    for one in judged:
-        draft.judged.setdefault(one.hit.memory.id, one)
-    ranked = sorted(draft.judged.values(), key=lambda one: -one.relevance)
-    needed = max(draft.bar, ranked[0].relevance * _SHARE_OF_BEST) if ranked else 0
-    passed = [one for one in ranked if one.relevance >= needed]
-    _add_statements(
-        draft,
-        [one for one in passed if one.hit.memory.kind != "episode"],
-        has_rivals=any(one.hit.memory.kind == "episode" for one in passed),
-    )
-    _add_threads(draft, passed, ranked)
-    for one in ranked:
-        weaker = "much weaker than the best match" if one.relevance < needed else "enough better matches were shown"
-        draft.drop(one.hit.memory, "below the bar" if one.relevance < draft.bar else weaker)
+        theirs = Gate(_search(draft, reading, project), reading).judge(project.name)
+        judged = [one for one in theirs if not call.project.sees(one.hit.memory.owner)] + judged
+    draft.judged = {one.hit.memory.id: one for one in judged}
+    passed = _sift(draft)
+    _add_statements(draft, passed)
+    _add_threads(draft, passed)
+    for one in passed:
+        draft.drop(one.hit.memory, "enough better matches were shown")
     draft.reason = "what is relevant is in view already, or does not fit" if passed else "no memory is relevant enough"
 
 
-def add_handoff(draft: Draft, prompt: str) -> bool:
+def _sift(draft: Draft) -> list[Judged]:
+    """The hits that pass, in the ranking's order."""
+    turns_in_view = [one.relevance for memory_id, one in draft.judged.items() if memory_id in draft.seen.turns]
+    others = [one for memory_id, one in draft.judged.items() if memory_id not in draft.seen.turns]
+    best = max((one.relevance for one in others), default=0)
+    passed: list[Judged] = []
+    for one in others:
+        if one.relevance < draft.bar:
+            draft.drop(one.hit.memory, "below the bar")
+        elif one.relevance < best * _SHARE_OF_BEST:
+            draft.drop(one.hit.memory, "much weaker than the best match")
+        elif one.hit.memory.kind == "episode" and one.relevance < max(turns_in_view, default=0):
+            # The prompt carries on a topic of this session, whose history was looked up when the topic began.
+            draft.drop(one.hit.memory, "a turn in view matches better")
+        else:
+            passed.append(one)
+    return passed
+
+
+def add_handoff(draft: Draft, reading: Reading) -> bool:
     call = draft.call
-    project = next(iter(named_projects(call, prompt)), call.project)
+    project = next(iter(named_projects(call, reading.query)), call.project)
     handoff = latest_handoff(call.store, project, call.caller.session_id or "")
+    if handoff is None and reading.names_another_session:
+        handoff = _last_turn(call, project)
     name = project.name if project.id != call.project.id else ""
     return handoff is not None and draft.show(handoff, "where work last stopped", _HANDOFF_TOKENS, project=name)
 
 
+def _last_turn(call: Call, project: Project) -> Episode | None:
+    """It stands in for a handoff, which a session that only talked does not leave."""
+    turns = call.store.journal.latest("episode", [project.id], limit=_CANDIDATES)
+    others = (turn for turn in turns if isinstance(turn, Episode) and turn.session_id != call.caller.session_id)
+    return next((turn for turn in others if not is_pleasantry(turn)), None)
+
+
 def _search(draft: Draft, reading: Reading, project: Project) -> Ranking:
     call = draft.call
-    query = Query(reading.query, project, call.now, call.zone, exclude_ids=draft.seen.turns, limit=_CANDIDATES)
-    return search(call.store, query)
+    # A follow-up's borrowed words would find nothing but the turn that they came from.
+    left_out = draft.seen.turns if reading.intent == "follow-up" else ()
+    limit = _CANDIDATES + min(len(draft.seen.turns), _MOST_EXTRA_CANDIDATES)
+    return search(call.store, Query(reading.query, project, call.now, call.zone, exclude_ids=left_out, limit=limit))
 
 
 def _asks_only_about(reading: Reading, project: Project) -> bool:
@@ -74,62 +102,66 @@ def _add_overview(draft: Draft, project: Project) -> None:
     store = draft.call.store
     facts = store.journal.latest("fact", [project.id], limit=_CANDIDATES)
     current = [fact for fact in facts if fact.kind == "fact" and view.offered(store, fact, project) is not None]
-    handoff = latest_handoff(store, project)
+    handoff = latest_handoff(store, project) or _last_turn(draft.call, project)
     for memory in (*current[:_MOST_STATEMENTS], *([handoff] if handoff else [])):
         draft.show(memory, "the latest of the project that was asked about", _STATEMENT_TOKENS, project=project.name)
 
 
-def _add_statements(draft: Draft, passed: list[Judged], *, has_rivals: bool) -> None:
+def _add_statements(draft: Draft, passed: list[Judged]) -> None:
     """Facts and notes go first, since they say the most per token, but they leave room for episodes."""
-    reserved = draft.block.room * (1 - _STATEMENTS_SHARE) if has_rivals else 0
-    tokens = _STATEMENT_TOKENS if len(passed) > 1 else _ENDING_TOKENS
-    for one in passed[:_MOST_STATEMENTS]:
+    statements = [one for one in passed if one.hit.memory.kind != "episode"]
+    reserved = draft.block.room * (1 - _STATEMENTS_SHARE) if len(statements) < len(passed) else 0
+    tokens = _STATEMENT_TOKENS if len(statements) > 1 else _ENDING_TOKENS
+    for one in statements[:_MOST_STATEMENTS]:
         if draft.block.room > reserved:
             draft.show(one.hit.memory, "relevant", tokens, project=one.project)
 
 
-def _add_threads(draft: Draft, passed: list[Judged], ranked: list[Judged]) -> None:
+def _add_threads(draft: Draft, passed: list[Judged]) -> None:
+    if not any(one.hit.memory.kind == "episode" for one in passed):
+        return
+    hits = [one.hit.memory for one in draft.judged.values() if isinstance(one.hit.memory, Episode)]
+    threads = Threads(draft.call.store, hits, draft.seen.turns)
     covered: set[str] = set()
-    threads = 0
+    count = 0
     for one in passed:
         start = one.hit.memory
+        is_clear = one.relevance >= draft.bar + _CLEARLY
         if not isinstance(start, Episode):
             continue
         if start.id in covered:
             draft.drop(start, "its thread is shown by how it ended")
-        elif threads < _MOST_THREADS:
-            threads += 1
-            thread = follow(draft.call.store, start, draft.seen.turns)
-            later = _later_thread(draft, thread, ranked)
-            repeats = thread.turns[-1].id in covered
-            covered.update(turn.id for turn in (*thread.turns, *(later.turns if later else ())))
-            if repeats:
+        elif count < (_MOST_THREADS if is_clear else 1):
+            count += 1
+            thread = threads.follow(start)
+            ending = thread.turns[-1]
+            if ending.id in draft.seen.injected:
+                draft.drop(start, "already injected since the last compaction, by how its thread ended")
+            elif ending.id in covered:
                 draft.show(start, "relevant", _TURN_TOKENS, place="earlier", project=one.project)
             else:
-                _show_thread(draft, thread, later, one.project)
+                for later in threads.taking_up(thread)[:_MOST_AMENDMENTS] if count == 1 else ():
+                    _show_amendment(draft, later, one.project)
+                    covered.update(turn.id for turn in later.turns)
+                _show_thread(draft, thread, _ENDING_TOKENS if is_clear else _STATEMENT_TOKENS, one.project)
+            covered.update(turn.id for turn in thread.turns)
 
 
-def _later_thread(draft: Draft, thread: Thread, ranked: list[Judged]) -> Thread | None:
-    """The latest session that took the matter up again. It may amend the outcome in none of the prompt's words."""
-    related = [one.hit.memory for one in ranked if one.relevance > 0 and isinstance(one.hit.memory, Episode)]
-    later = taking_up(draft.call.store, thread, related)
-    if not later:
-        return None
-    session_id = max(later, key=lambda turn: turn.at).session_id
-    return follow(draft.call.store, next(turn for turn in later if turn.session_id == session_id), draft.seen.turns)
+def _show_amendment(draft: Draft, thread: Thread, project: str) -> None:
+    ending, *before = thread.worth_showing()
+    for turn in (ending, *(before[:1] if not ending.reply else ())):
+        draft.show(
+            turn, "a later session on the same matter", _STATEMENT_TOKENS, place="taken up later", project=project
+        )
 
 
-def _show_thread(draft: Draft, thread: Thread, later: Thread | None, project: str) -> None:
+def _show_thread(draft: Draft, thread: Thread, tokens: int, project: str) -> None:
     """Latest first, so that what the budget cuts off is what was overtaken."""
-    if later:
-        ending, *before = later.worth_showing()
-        draft.show(ending, "a later session on the same matter", _ENDING_TOKENS, place="latest", project=project)
-        if before and not ending.reply:
-            draft.show(before[0], "a later session on the same matter", _ENDING_TOKENS, place="end", project=project)
     ending, *before = thread.worth_showing()
     why, place = ("how the thread that matched ended", "end") if before else ("relevant", "")
-    if not draft.show(ending, why, _ENDING_TOKENS, place=place, project=project) and before:
+    if not draft.show(ending, why, tokens, place=place, project=project):
         return  # without its ending, the start of a thread misleads
     for turn in before:
         why = "relevant" if turn is thread.turns[0] else "what the thread's ending answers"
-        draft.show(turn, why, _TURN_TOKENS if ending.reply else _ENDING_TOKENS, place="earlier", project=project)
+        holds_the_last_reply = turn is before[0] and not ending.reply
+        draft.show(turn, why, tokens if holds_the_last_reply else _TURN_TOKENS, place="earlier", project=project)

@@ -30,12 +30,11 @@ yet yo you your yup
 _NO_TOPIC = frozenset(_FILLERS.split())
 _WORD = re.compile(r"[^\W_]+")
 _HEAD_CHARS = 600
-_NAME_CHARS = 4000
 _SHORT_PROMPT_WORDS = 25
 _FOLLOW_UP_TOPIC_WORDS = 2
 
 _RESUME = re.compile(
-    r"\b(?:where (?:did|had|have) (?:we|i|you) (?:leave|left|stop|get to|got to|end)|where (?:were we|was i)"
+    r"\b(?:where (?:did|had|have) (?:we|i|you) (?:(?:leave|left) (?:off|things|it)|stop\b|get to|got to)|where (?:were we|was i)"
     r"|where (?:we|i|you) (?:left off|stopped|were)|catch me up"
     r"|what (?:were we|was i|have we been) (?:last )?(?:doing|working on)"
     r"|(?:continue|resume|carry on|pick up) (?:from |with )?(?:the |our |my )?(?:last time|yesterday|\w+ session)"
@@ -47,8 +46,10 @@ _ABOUT_THE_PAST = re.compile(
     r"|(?:did|didn't|have|had) (?:we|i) (?!just)|(?:we|i) (?:decided|agreed|discussed|chose|settled|tried|said))"
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:same|other|another|too|also|again|likewise|(?:what|how) about|it|that|this|those|them)\b"
+    r"\b(?:same|other|another|too|also|again|likewise|(?:what|how) about|(?:did|have) we .*\b(?:it|that|this))\b"
 )
+_ANSWERS = re.compile(r"\W*(?:no|nope|yes|yeah|yep|exactly|agreed|actually|but|wait|instead|still|that|it)\b", re.I)
+_REFERS_TO_THE_TALK = re.compile(r"\b(?:it|that|this|those|these|them)\b")
 _REPEATS_A_TASK = re.compile(r"\b(?:same|likewise|the others?|the next one|the second one)\b")
 _LIVE_STATE = re.compile(
     r"(?:^|[,.;] )(?:is|are|did|do|does|has|have|any|anything|everything|all)\b[^.?]{0,50}"
@@ -58,11 +59,14 @@ _LIVE_STATE = re.compile(
     r"|\bwh(?:at|ich) (?:branch|directory|folder|commit) (?:am i|are we|are you|is this)\b"
     r"|\bwhat(?:'s| is| has) (?:changed|staged|running|uncommitted|the (?:git )?(?:status|diff)) ?(?:\?|$)"
 )
+_ASKS_FOR_MORE = re.compile(r"\b(?:why|how|decided?|agreed?|remember|supposed|should)\b")
 _ROUTINE_COMMAND = re.compile(r"(?:ls|pwd|git (?:status|diff|log)|(?:commit|push|undo|revert|retry|run) ?)+")
 
-# What only code is called: snake_case, camelCase, or `anything in backticks`.
-_NAME = re.compile(
-    r"(?<![\w/.-])(?:[A-Za-z]\w*_\w+|[A-Za-z][a-z0-9]+[A-Z]\w+)(?![\w/]|\.\w)|(?<=`)[A-Za-z]\w{2,}(?=[`(])"
+
+_NAME_CHARS = 2000
+# snake_case, camelCase, and `a word in backticks`.
+_IDENTIFIER = re.compile(
+    r"(?<![\w/.-])(?:[A-Za-z]\w*_\w+|[A-Za-z][a-z0-9]+[A-Z]\w+)(?![\w/]|\.\w)|(?<=`)\w{3,}(?=[`(])"
 )
 
 
@@ -73,6 +77,8 @@ class Reading:
     """What to search for: the prompt, and for a follow-up the prompt whose topic it borrows."""
     asks_about_the_past: bool = False
     names_another_session: bool = False
+    is_reply: bool = False
+    """It reacts to what the assistant just said, which is then most of what it is about."""
 
 
 def topic_words(text: str) -> list[str]:
@@ -80,8 +86,17 @@ def topic_words(text: str) -> list[str]:
     return [word for word in _WORD.findall(text[:_HEAD_CHARS].casefold()) if word not in _NO_TOPIC]
 
 
-def code_names(text: str) -> set[str]:
-    return {name.casefold() for name in _NAME.findall(text[:_NAME_CHARS])}
+def answers(text: str) -> bool:
+    """Whether a prompt opens as an answer to the turn before it."""
+    return bool(_ANSWERS.match(text))
+
+
+def identifiers(text: str) -> list[str]:
+    return _IDENTIFIER.findall(text[:_NAME_CHARS])
+
+
+def is_filler(word: str) -> bool:
+    return word in _NO_TOPIC
 
 
 def read_prompt(prompt: str, earlier: Sequence[str] = ()) -> Reading:
@@ -89,11 +104,13 @@ def read_prompt(prompt: str, earlier: Sequence[str] = ()) -> Reading:
     head = " ".join(prompt.lstrip()[:_HEAD_CHARS].casefold().replace("’", "'").split())
     topic = topic_words(head)
     about_the_past = bool(_ABOUT_THE_PAST.search(head))
+    is_reply = bool(earlier) and not about_the_past and (answers(head) or bool(_REFERS_TO_THE_TALK.search(head[:60])))
     if head.count(" ") >= _SHORT_PROMPT_WORDS:
-        return Reading("topic", prompt, about_the_past)
+        return Reading("topic", prompt, about_the_past, is_reply=is_reply)
     if _RESUME.search(head):
         return Reading("resume", prompt, True, bool(_ANOTHER_SESSION.search(head)))
-    if _LIVE_STATE.search(head) or _ROUTINE_COMMAND.fullmatch(" ".join(topic)):
+    asks_what_is_so = _LIVE_STATE.search(head) and not _ASKS_FOR_MORE.search(head)
+    if asks_what_is_so or _ROUTINE_COMMAND.fullmatch(" ".join(topic)):
         return Reading("live state", prompt)
     if not (topic or _REPEATS_A_TASK.search(head)):
         return Reading("chatter", prompt)
@@ -101,4 +118,4 @@ def read_prompt(prompt: str, earlier: Sequence[str] = ()) -> Reading:
         lender = next((text for text in reversed(earlier) if len(topic_words(text)) > _FOLLOW_UP_TOPIC_WORDS), None)
         if lender:
             return Reading("follow-up", f"{' '.join(topic)} {lender}".strip(), about_the_past)
-    return Reading("topic" if topic else "chatter", prompt, about_the_past)
+    return Reading("topic" if topic else "chatter", prompt, about_the_past, is_reply=is_reply)

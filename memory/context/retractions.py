@@ -9,6 +9,7 @@ from ...core.records.fact import Fact
 from ...core.records.memory import Memory
 from ..call import Call
 from ..facts import view
+from ..lifecycle.marks import Marks
 from .block import Item
 
 
@@ -27,6 +28,9 @@ class Retraction:
 
 def retractions(call: Call, injected: Mapping[str, int]) -> Iterator[Retraction]:
     """`injected` maps each id to the journal's position when it was shown."""
+    disputed = set(filter(call.store.part(Marks).is_disputed, injected))
+    yield from (Retraction(memory_id, "incorrect") for memory_id in sorted(disputed))
+    injected = {memory_id: seq for memory_id, seq in injected.items() if memory_id not in disputed}
     if not injected or min(injected.values()) >= call.store.journal.last_seq():
         return
     rows = call.store.database.rows(

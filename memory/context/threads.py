@@ -5,7 +5,6 @@ decided comes later and shares few words with the prompt, but it follows from th
 """
 
 import math
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -14,42 +13,24 @@ from ...core.records.memory import memory_from_json
 from ..index.service import Index
 from ..index.terms import terms
 from ..store import Store
-from .prompt import topic_words
+from .prompt import answers, identifiers, topic_words
 
 _TURNS_AHEAD = 16
 _MOST_DETOURS = 2
-_FEWEST_TOPIC_WORDS = 4
+_MOST_COMPARED = 3
+# Topic words that a prompt needs to say something by itself: with its reply, and when it has none.
+_FEWEST_TOPIC_WORDS, _FEWEST_WITHOUT_REPLY = 4, 20
 
-# Likeness of two turns: to continue a thread, to end it, and to take its matter up in another session.
-_ON_TOPIC = 0.4
-_STILL_THE_MATTER = 0.35
-_SAME_MATTER = 0.5
+# How alike two turns must be to belong to one thread, and to be the same matter in two sessions. Each is a least
+# value, and a margin over what is usual: within one piece of work, every turn resembles every other.
+_ON_TOPIC, _ON_TOPIC_MARGIN = 0.33, 0.05
+_SAME_MATTER, _SAME_MATTER_MARGIN = 0.58, 0.3
+_FOR_A_RARE_NAME = 0.18
+_FEWEST_FOR_USUAL = 8
+
 # Brings the overlap of two turns' words to about the scale of their cosine.
 _WORDS_TO_COSINE = 2.5
 _COMPARED_CHARS = 600
-
-_ANSWERS = re.compile(
-    r"\W*(?:no|nope|yes|yeah|yep|exactly|agreed|actually|but|wait|instead|still|that|it)\b", re.IGNORECASE
-)
-
-
-class Likeness:
-    """How alike turns are: by their vectors, or by their words where one has no vector."""
-
-    def __init__(self, store: Store, turns: Sequence[Episode]) -> None:
-        self._vectors = store.part(Index).vectors([turn.id for turn in turns])
-        self._terms: dict[str, set[str]] = {}
-
-    def of(self, one: Episode, other: Episode) -> float:
-        if one.id in self._vectors and other.id in self._vectors:
-            return float(self._vectors[one.id] @ self._vectors[other.id])
-        ones, others = self._terms_of(one), self._terms_of(other)
-        return _WORDS_TO_COSINE * len(ones & others) / math.sqrt(len(ones) * len(others) or 1)
-
-    def _terms_of(self, turn: Episode) -> set[str]:
-        if turn.id not in self._terms:
-            self._terms[turn.id] = set(terms(f"{turn.prompt[:_COMPARED_CHARS]} {turn.reply[-_COMPARED_CHARS:]}"))
-        return self._terms[turn.id]
 
 
 @dataclass(frozen=True)
@@ -60,48 +41,101 @@ class Thread:
     def worth_showing(self) -> list[Episode]:
         """Latest first: the ending, the turn before it unless the ending stands alone, and the turn that matched."""
         *before, ending = self.turns
-        leans_back = not ending.reply or len(topic_words(ending.prompt)) < _FEWEST_TOPIC_WORDS or len(before) == 2
-        chosen = [ending, *(before[-1:] if leans_back else []), *before[:1]]
+        stands_alone = len(topic_words(ending.prompt)) >= (
+            _FEWEST_TOPIC_WORDS if ending.reply else _FEWEST_WITHOUT_REPLY
+        )
+        chosen = [ending, *([] if stands_alone and len(before) != 2 else before[-1:]), *before[:1]]
         return list({turn.id: turn for turn in chosen}.values())
 
 
-def follow(store: Store, start: Episode, visible: Collection[str] = ()) -> Thread:
-    later = _turns_after(store, start) if start.form == "turn" else []
-    likeness = Likeness(store, [start, *later])
-    turns, length, detours = [start], 1, 0
-    for turn in later:
-        if turn.id in visible or detours > _MOST_DETOURS:
-            break
-        if _is_pleasantry(turn):
-            continue
-        answers = not detours and bool(_ANSWERS.match(turn.prompt))
-        if not answers and max(likeness.of(turn, earlier) for earlier in turns) < _ON_TOPIC:
-            detours += 1
-            continue
-        # Each turn may follow from the last while the talk drifts away, so an ending must still touch the start.
-        touches_start = likeness.of(turn, start) >= _STILL_THE_MATTER
-        answers_ending = answers and length == len(turns) and likeness.of(turns[-1], start) >= _STILL_THE_MATTER
-        turns.append(turn)
-        detours = 0
-        if touches_start or answers_ending:
-            length = len(turns)
-    return Thread(turns[:length])
+class Threads:
+    """The threads around one prompt's hits."""
+
+    def __init__(self, store: Store, hits: Sequence[Episode], in_view: Collection[str]) -> None:
+        self._store = store
+        self._hits = [hit for hit in hits if hit.id not in in_view]
+        self._in_view = in_view
+        self._vectors = store.part(Index).vectors([hit.id for hit in self._hits])
+        self._terms: dict[str, set[str]] = {}
+        self._followed: dict[str, Thread] = {}
+
+    def follow(self, start: Episode) -> Thread:
+        if start.id not in self._followed:
+            self._followed[start.id] = Thread(self._follow(start) if start.form == "turn" else [start])
+        return self._followed[start.id]
+
+    def taking_up(self, thread: Thread) -> list[Thread]:
+        """Later sessions that return to the thread's matter, latest first. They may amend it in other words."""
+        first, last = thread.turns[0], thread.turns[-1]
+        candidates = [
+            (max(self._likeness(hit, first), self._likeness(hit, last)), hit)
+            for hit in self._hits
+            if hit.at > last.at and hit.session_id != last.session_id and hit.owner == last.owner and hit.form == "turn"
+        ]
+        needed = max(_SAME_MATTER, self._usual(first) + _SAME_MATTER_MARGIN)
+        found: dict[str, Thread] = {}
+        for closeness, hit in sorted(candidates, key=lambda pair: -pair[0])[:_MOST_COMPARED]:
+            if hit.session_id not in found and closeness >= needed - _FOR_A_RARE_NAME:
+                later = self.follow(hit)
+                if closeness >= needed or self._share_a_rare_name(thread, later):
+                    found[hit.session_id] = later
+        return sorted(found.values(), key=lambda later: -later.turns[-1].at)
+
+    def _follow(self, start: Episode) -> list[Episode]:
+        later = _turns_after(self._store, start)
+        self._vectors |= self._store.part(Index).vectors([turn.id for turn in later if turn.id not in self._vectors])
+        needed = max(_ON_TOPIC, self._usual(start) + _ON_TOPIC_MARGIN) if later else 0
+        turns, length, detours = [start], 1, 0
+        for turn in later:
+            if turn.id in self._in_view or detours > _MOST_DETOURS:
+                break
+            if is_pleasantry(turn):
+                continue
+            is_answer = not detours and (answers(turn.prompt) or not topic_words(turn.prompt))
+            if not is_answer and turns[-1].changed and turns[-1].outcome == "finished":
+                break  # the work was done, and nobody objected
+            if not is_answer and max(self._likeness(turn, earlier) for earlier in turns) < needed:
+                detours += 1
+                continue
+            # Each turn may follow from the last while the talk drifts away, so an ending must still touch the start,
+            # or answer a turn that does.
+            if any(self._likeness(one, start) >= needed for one in ((turn, turns[-1]) if is_answer else (turn,))):
+                length = len(turns) + 1
+            turns.append(turn)
+            detours = 0
+        return turns[:length]
+
+    def _usual(self, turn: Episode) -> float:
+        """How alike this turn and an unrelated one are here: the lower quartile over the hits."""
+        if len(self._hits) < _FEWEST_FOR_USUAL:
+            return 0
+        return sorted(self._likeness(turn, hit) for hit in self._hits)[len(self._hits) // 4]
+
+    def _likeness(self, one: Episode, other: Episode) -> float:
+        """By vectors, or by words where one of the two has no vector."""
+        if one.id in self._vectors and other.id in self._vectors:
+            return float(self._vectors[one.id] @ self._vectors[other.id])
+        ones, others = self._terms_of(one), self._terms_of(other)
+        return _WORDS_TO_COSINE * len(ones & others) / math.sqrt(len(ones) * len(others) or 1)
+
+    def _terms_of(self, turn: Episode) -> set[str]:
+        if turn.id not in self._terms:
+            self._terms[turn.id] = set(terms(f"{turn.prompt[:_COMPARED_CHARS]} {turn.reply[-_COMPARED_CHARS:]}"))
+        return self._terms[turn.id]
+
+    def _share_a_rare_name(self, one: Thread, other: Thread) -> bool:
+        def sessions_with(name: str) -> int:
+            return len({hit.session_id for hit in self._hits if name in hit.prompt or name in hit.reply})
+
+        return any(sessions_with(name) <= _MOST_COMPARED for name in _names_in(one) & _names_in(other))
 
 
-def taking_up(store: Store, thread: Thread, others: Sequence[Episode]) -> list[Episode]:
-    """Those of `others` that return to the thread's matter in a later session, and so may amend its outcome."""
-    first, last = thread.turns[0], thread.turns[-1]
-    later = [
-        turn
-        for turn in others
-        if turn.at > last.at and turn.session_id != last.session_id and turn.owner == last.owner and turn.form == "turn"
-    ]
-    likeness = Likeness(store, [first, last, *later])
-    return [turn for turn in later if max(likeness.of(turn, first), likeness.of(turn, last)) >= _SAME_MATTER]
-
-
-def _is_pleasantry(turn: Episode) -> bool:
+def is_pleasantry(turn: Episode) -> bool:
     return len(topic_words(turn.prompt)) + len(topic_words(turn.reply)) < _FEWEST_TOPIC_WORDS
+
+
+def _names_in(thread: Thread) -> set[str]:
+    return {name for turn in (thread.turns[0], thread.turns[-1]) for name in identifiers(turn.text)}
 
 
 def _turns_after(store: Store, start: Episode) -> list[Episode]:

@@ -1,3 +1,5 @@
+from pi_lore.core.records.episode import ToolUse
+
 THUMBNAILS = [
     ("Product thumbnails look blurry on phones.", "They are upscaled from 160 px. I suggest sharpening them in CSS."),
     ("No, that only hides it. Generate larger images.", "Then I would render them at 640 px as JPEG files."),
@@ -45,8 +47,9 @@ def test_an_abandoned_branch_is_no_ending(lore, chat, ask):
 
 
 def test_where_did_we_leave_off(chat, ask):
-    chat(*OTHER_WORK, days_ago=5)
-    chat(*THUMBNAILS, days_ago=1)
+    chat(*OTHER_WORK, ("thanks!", "You're welcome."), days_ago=5)
+    assert "Upgraded ruff" in ask("where did I leave off?")
+    chat(*THUMBNAILS, days_ago=1, tools=(ToolUse(name="edit", target="images.py"),))
     block = ask("Where did we leave off?")
     assert 'source="pi handoff"' in block
     assert "WebP" in block
