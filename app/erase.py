@@ -22,14 +22,16 @@ from ..memory.notes.service import Notes
 from ..memory.stats import Stats
 from ..memory.store import Part, Store
 from ..workspace.checkpoints import Checkpoints
+from ..workspace.sessions.service import Sessions
 from .erase_copies import erase_from_copies
 
 log = logging.getLogger(__name__)
 
 # These find what to remove by its words, so they run while a crash would still leave the words in the journal.
-_PURGED_BY_TEXT = (Checkpoints, Stats, LearningLog, InjectionRecords)
+_PURGED_BY_TEXT = (Checkpoints, Stats, LearningLog, InjectionRecords, Sessions)
 # These follow the journal. Capture is first because it erases handoffs, which the others must then hear of.
-_PURGED_BY_ID = (Capture, Notes, Index, Graph)
+# Sessions is in both, since a search in between would cache the turns again.
+_PURGED_BY_ID = (Capture, Notes, Index, Graph, Sessions)
 _UNFINISHED = "unfinished_erase"
 _NAMED_HOLDERS = 10
 

@@ -71,7 +71,7 @@ def _follow_live_facts(store: Store, copy: sqlite3.Connection, episode_id: str) 
 
 def _holds_erased(store: Store, file: Path, erased: Sequence[Memory]) -> bool:
     if file.suffix == ".gz":  # a checkpoint stays only if the live one came through its own purge unchanged
-        live = store.paths.home / "checkpoints" / file.parent.name / file.name
+        live = store.paths.checkpoints / file.parent.name / file.name
         return not (live.exists() and filecmp.cmp(file, live, shallow=False))
     if file.suffix.lower() != ".md":
         return False

@@ -53,8 +53,8 @@ def reset(call: Call, request: Reset) -> Cleared:
                 f"Clear {_counted(counts)} of {project.name}? A backup is kept, and global memories stay."
             )
         backup = store.back_up("reset")
-        if (checkpoints := store.paths.home / "checkpoints" / project.id).is_dir():
-            shutil.copytree(checkpoints, backup / "checkpoints" / project.id)
+        if (checkpoints := store.paths.checkpoints / project.id).is_dir():
+            shutil.copytree(checkpoints, backup / store.paths.checkpoints.name / project.id)
         with store.journal.change("reset", at=call.now, actor=call.actor) as change:
             for row in store.database.rows("SELECT id, kind FROM memories WHERE owner = ?", (project.id,)):
                 change.bury(row["id"], row["kind"], "reset")

@@ -162,8 +162,8 @@ class Value(Item):
     until: str | None = None
 
     def span(self) -> str:
-        period = f"{self.time[:10]} to {self.until[:10] if self.until else 'now':<10}"
-        return f"{self.short_id}  {period}  {self.state:<10}  {one_line(self.text, 100)}"
+        end = "" if self.state == "conflict" else f" to {self.until[:10] if self.until else 'now'}"
+        return f"{self.short_id}  {self.time[:10]}{end:<14}  {self.state:<10}  {one_line(self.text, 100)}"
 
 
 class Link(Item):

@@ -9,7 +9,7 @@ class ForgettingSettings(Section):
     """How memories fade. Days count only when the project was used."""
 
     enabled: bool = True
-    """Let episodes and facts lose weight with age and move to the archive. Notes never do."""
+    """Let episodes and facts lose weight with age and move to the archive. Turning it off empties the archive."""
     project_state_days: float = Field(default=4, gt=0)
     """The half-life of a project state, such as a failing test."""
     episode_days: float = Field(default=21, gt=0)

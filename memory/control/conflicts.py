@@ -33,7 +33,12 @@ def resolve(call: Call, request: Resolve) -> Changed:
         # No stronger than it must be, so that the user's later words can still change the value.
         needed = max(fact.rank + (fact.status == "conflict") for fact in opposed)
         speaker = "correction" if needed > 2 else "user"
-        choice = Evidence(quote=kept.text, speaker=speaker, at=after_all_evidence(family, call.now), branch=kept.branch)
+        choice = Evidence(
+            quote="(chosen with `resolve`)",
+            speaker=speaker,
+            at=after_all_evidence(family, call.now),
+            branch=kept.branch,
+        )
         chosen = kept.model_copy(update={"evidence": (*kept.evidence, choice), "confidence": max(kept.confidence, 0.9)})
         change.put(chosen)
         settle(store, change, [chosen])

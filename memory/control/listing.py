@@ -80,7 +80,9 @@ class _Selection:
         request = self.request
         kinds: list[MemoryKind] = ["fact"]
         if request.state not in ("superseded", "conflict", "stale"):
-            kinds += ["note"] if request.tag or request.category else ["note", "episode"]
+            kinds.append("note")
+            if not (request.tag or request.category):
+                kinds.append("episode")
         return [kind for kind in kinds if request.kind in (None, kind)]
 
     def newest(self, count: int) -> tuple[list[str], int]:

@@ -76,8 +76,11 @@ def _chosen(call: Call, request: Undo) -> Entry:
 def _can_undo(call: Call, entry: Entry) -> bool:
     if entry.undone or entry.action not in _UNDOABLE:
         return False
-    sql = "SELECT 1 FROM events JOIN bodies USING (seq) WHERE memory_id IN (SELECT memory_id FROM events WHERE change_id = ?)"
-    return entry.action in _MARKINGS or bool(call.store.database.value(f"{sql} LIMIT 1", (entry.id,)))
+    text_left = (
+        "SELECT 1 FROM events JOIN bodies USING (seq) "
+        "WHERE memory_id IN (SELECT memory_id FROM events WHERE change_id = ?) LIMIT 1"
+    )
+    return entry.action in _MARKINGS or bool(call.store.database.value(text_left, (entry.id,)))
 
 
 def _is_notable(call: Call, entry: Entry) -> bool:

@@ -45,6 +45,10 @@ class Repository:
     def commit(self, name: str) -> str:
         return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") if name else ""
 
+    def refs(self) -> dict[str, str]:
+        listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes/origin")
+        return {line.partition(" ")[0]: line.partition(" ")[2] for line in listed.splitlines()}
+
     def tip(self, branch: str) -> str:
         return self.commit(f"refs/heads/{branch}") or self.commit(f"refs/remotes/origin/{branch}")
 

@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from ...core.records.fact import Claim, Fact
 
+THE_PROJECT = "project"
+THE_USER = "user"
 _ALIASES = {
     "postgresql": "postgres",
     "pgsql": "postgres",
@@ -28,11 +30,9 @@ _ALIASES = {
     "mssql": "sqlserver",
     "amazonwebservices": "aws",
     "db": "database",
+    **dict.fromkeys(("we", "repo", "repository", "codebase", "team"), THE_PROJECT),
+    **dict.fromkeys(("i", "me"), THE_USER),
 }
-THE_PROJECT = "project"
-THE_USER = "user"
-_ALIASES |= dict.fromkeys(("we", "repo", "repository", "codebase", "team"), THE_PROJECT)
-_ALIASES |= dict.fromkeys(("i", "me"), THE_USER)
 
 _ARTICLE = re.compile(r"^(?:the|our|this|my)\s+")
 # Between digits a separator is part of the value: 3.11 is not 31.1.

@@ -10,7 +10,7 @@ from ..checkout import checkout_of
 from ..journal import Event
 from ..lifecycle.archive import sweep
 from ..store import Part, Store
-from .branches import Repository
+from .branches import Repository, trunk_refs
 from .reconcile import settle
 from .staleness import WorkTree
 from .table import FactTable
@@ -28,6 +28,7 @@ class Upkeep(Part):
         self._due: set[str] = set()
         self._active: str | None = None
         self._seen: dict[str, tuple[Project, float]] = {}
+        self._compared: dict[tuple[str, str], object] = {}
         self._swept: dict[str, int] = {}
         self._table = store.part(FactTable)
         self._worker = store.worker("upkeep", self._step)
@@ -98,20 +99,26 @@ class Upkeep(Part):
         for fact in self._table.find("owner", project.id):
             if fact.unmerged:
                 branches[fact.branch].append(fact)
+        if not branches:
+            return
+        refs = repository.refs()
+        living = {b: refs.get(f"refs/heads/{b}") or refs.get(f"refs/remotes/origin/{b}") for b in branches}
         # Kept because a branch is often deleted as it is merged.
         known: dict[str, str] = store.database.state(f"branch_tips:{project.id}", {})
-        tips = {branch: repository.tip(branch) or known.get(branch, "") for branch in branches}
+        tips = {branch: living[branch] or known.get(branch, "") for branch in branches}
         if tips != known:
             store.database.set_state(f"branch_tips:{project.id}", tips)
+        trunks = [refs.get(ref) for ref in trunk_refs(project.root)]
         for branch, facts in branches.items():
-            if self._worker.stopping.is_set():
-                return
+            situation = (trunks, living[branch], {fact.id for fact in facts})
+            if self._worker.stopping.is_set() or self._compared.get((project.id, branch)) == situation:
+                continue
             merged_at = repository.merged_at(branch, tips[branch], max(facts, key=lambda fact: fact.at).commit)
             if merged_at is not None:
                 # What was said on a living branch after its merge waits for the next one. Git counts whole seconds.
-                is_living = bool(repository.tip(branch))
-                landed = [fact for fact in facts if not is_living or fact.evidence[0].at < merged_at + 1]
+                landed = [fact for fact in facts if not living[branch] or fact.evidence[0].at < merged_at + 1]
                 self._update("merge", {fact.id: {"unmerged": False, "merged_at": merged_at} for fact in landed})
+            self._compared[project.id, branch] = situation
 
     def _mark_stale(self, project: Project) -> None:
         facts = [

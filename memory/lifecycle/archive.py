@@ -22,7 +22,10 @@ def sweep(store: Store, project_id: str, swept_day: int | None = None) -> int:
     """Archive what has faded. Age changes only with a new day of use, which is returned for the next call."""
     settings, marks = store.settings.forgetting, store.part(Marks)
     days = marks.active_days(project_id)
-    if not (days and settings.enabled and settings.archive_below):
+    if not (settings.enabled and settings.archive_below):
+        marks.revive(memory_id for memory_id, _, _ in archived(store, [project_id, GLOBAL], math.inf))
+        return 0
+    if not days:
         return 0
     if days[-1] == swept_day:
         return swept_day or 0

@@ -1,6 +1,7 @@
 import pytest
 from pi_lore.core.errors import BadInputError, ConfirmationNeededError, NotFoundError
 from pi_lore.memory.facts.view import outdated_by, standing_rules, visible_text
+from pi_lore.memory.index.service import Index
 
 from tests.support.facts import current, learn, say, teach
 
@@ -130,6 +131,7 @@ def test_lists_are_filtered_and_paged(lore, tmp_path):
 def test_feedback_changes_the_ranking(lore):
     for text in ("Deploy with the blue script.", "Deploy with the green script."):
         lore.run("remember", text=text)
+    lore.store.part(Index).settle()
     best, second = (item.id for item in lore.run("search", query="deploy script").results)
     lore.run("feedback", id=best, rating="Incorrect")
     assert lore.run("search", query="deploy script").results[0].id == second

@@ -12,6 +12,7 @@ from pi_lore.memory.index.service import Index
 
 from tests.support.facts import current, learn, say, teach
 from tests.support.lore import wait_for
+from tests.support.transcripts import Session
 
 WORD = "zanzibarquokka"
 
@@ -85,6 +86,23 @@ def test_an_erased_note_leaves_git_history_and_the_turns_that_stated_it(lore):
     lore.run("forget", id=note.id, erase=True, yes=True)
     assert places(lore) == set()
     assert [item.text for item in lore.run("list").results] == ["Lunch is at noon."]
+
+
+def test_an_erased_turn_returns_by_neither_import_nor_session_search(lore):
+    session = Session(lore.folder)
+    session.turn(f"The vault passphrase hint is {WORD}.")
+    session.turn("Now tidy the vault module.")
+    session.save()
+    lore.run("import")
+    assert lore.run("sessions", query=WORD).results
+    lore.run("context", prompt=f"What is {WORD}?")
+    assert places(lore) >= {"journal.db", "episodes"}
+    [episode] = [memory for memory in lore.store.journal.latest("episode") if WORD in memory.prompt]
+    lore.run("forget", id=episode.id, erase=True, yes=True)
+    lore.run("import")
+    assert not lore.run("sessions", query=WORD).results
+    assert places(lore) == set()
+    assert lore.store.journal.count("episode") == 1
 
 
 def test_erase_names_what_it_could_not_reach(lore):

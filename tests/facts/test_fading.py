@@ -85,6 +85,15 @@ def test_only_prune_deletes_and_it_spares_pins(lore):
     assert lore.store.journal.is_buried(state.id)
 
 
+def test_turning_ageing_off_brings_the_archive_back(lore):
+    teach(lore, "build", "status", "red", at=START, category="project_state")
+    work(lore, range(1, 25))
+    assert archived(lore, "fact")
+    lore.configure("[forgetting]\nenabled = false\n")
+    work(lore, [26])
+    assert not archived(lore, "fact")
+
+
 def test_pruning_can_be_automatic(lore):
     lore.configure("[forgetting]\nauto_prune = true\nprune_after_days = 10\n")
     state = teach(lore, "build", "status", "red", at=START, category="project_state").fact

@@ -1,0 +1,39 @@
+"""What a new session is given after each kind of change."""
+
+import time
+
+from pi_lore.memory.index.service import Index
+
+from tests.support.facts import learn, say
+
+QUESTION = "Which port does the billing api listen on?"
+
+
+def block(lore):
+    lore.store.part(Index).settle()
+    return lore.run("context", prompt=QUESTION).block
+
+
+def state_port(lore, port, days_ago):
+    episode = say(lore, f"The billing api listens on port {port}.", at=time.time() - days_ago * 86_400)
+    return learn(lore, episode, "billing api", "port", port, text=episode.prompt).fact
+
+
+def test_only_the_current_value_is_injected_as_a_fact(lore):
+    new, old = state_port(lore, "4000", 1), state_port(lore, "3000", 2)
+    injected = block(lore)
+    assert new.short_id in injected
+    assert old.short_id not in injected
+    assert "port 3000" not in injected or "outdated" in injected.lower()
+    lore.run("undo", id=new.id)
+    injected = block(lore)
+    assert "port 3000" in injected
+    assert "port 4000" not in injected
+
+
+def test_a_forgotten_fact_does_not_return_through_its_episode(lore):
+    fact = state_port(lore, "4000", 1)
+    assert "port 4000" in block(lore)
+    lore.run("forget", id=fact.id)
+    lore.restart()
+    assert "port 4000" not in block(lore) + lore.run("recall", query=QUESTION).model_dump_json()
