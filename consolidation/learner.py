@@ -94,7 +94,7 @@ def _found_by_rules(reading: Reading, *, alone: bool) -> list[Proposal]:
     found: list[Proposal] = []
     for number, turn in enumerate(reading.turns, 1):
         if turn.id in reading.new_ids:
-            found += explicit_statements(turn, number) if alone else []
+            found += explicit_statements(turn, number, reading.known) if alone else []
             found += repeated_corrections(turn, number, reading.corrections)
     return found
 

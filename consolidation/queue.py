@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +15,6 @@ State = Literal["waiting", "requested", "parked"]
 
 # A session that ends flushes just before its bridge goes. Waiting this long keeps a job from leaving with it.
 FLUSH_DELAY_SECONDS = 1.0
-MAX_FAILURES = 3
 MAX_OUTAGES = 6
 _LONGEST_PAUSE_SECONDS = 3600
 
@@ -73,9 +73,9 @@ class Queue(Part):
         )
         return [Ticket(*row) for row in rows]
 
-    def counts(self, project_id: str) -> dict[State, int]:
+    def counts(self, project_id: str) -> Counter[State]:
         rows = self._database.rows(f"SELECT state, count(*) FROM {_LIVE} WHERE owner = ? GROUP BY state", (project_id,))
-        return {"waiting": 0, "requested": 0, "parked": 0} | {row[0]: row[1] for row in rows}
+        return Counter({row[0]: row[1] for row in rows})
 
     def request(self, episodes: Sequence[Episode]) -> None:
         """Queue episodes for `consolidate` alone: the worker never spends money on them."""
@@ -103,10 +103,12 @@ class Queue(Part):
 
     def split_or_park(self, tickets: Sequence[Ticket], pause: float) -> None:
         """After a failure that the batch itself may have caused: halve it, or park an episode that fails alone."""
+        retries = self.store.settings.learning.retries
+        may_park = len(tickets) == 1 or not retries
         self._write(
             "UPDATE learning_queue SET failures = failures + 1, batch_limit = ?, due_at = ?,"
-            f" state = CASE WHEN ? AND failures + 1 >= ? THEN 'parked' ELSE state END WHERE {_AMONG}",
-            (-(-len(tickets) // 2), time.time() + pause, len(tickets) == 1, MAX_FAILURES, _numbers(tickets)),
+            f" state = CASE WHEN ? AND failures >= ? THEN 'parked' ELSE state END WHERE {_AMONG}",
+            (-(-len(tickets) // 2), time.time() + pause, may_park, retries, _numbers(tickets)),
         )
 
     def postpone(self, tickets: Sequence[Ticket], pause: float) -> None:
@@ -121,8 +123,8 @@ class Queue(Part):
         """A model answers again. Counting a failure keeps a batch that only looks like an outage from cycling."""
         self._write(
             "UPDATE learning_queue SET state = 'waiting', outages = 0, failures = failures + 1, due_at = ?"
-            " WHERE state = 'parked' AND outages >= ? AND failures < ?",
-            (time.time(), MAX_OUTAGES, MAX_FAILURES),
+            " WHERE state = 'parked' AND outages >= ? AND failures <= ?",
+            (time.time(), MAX_OUTAGES, self.store.settings.learning.retries),
         )
 
     def unpark(self, project_id: str) -> None:

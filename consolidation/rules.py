@@ -1,12 +1,13 @@
 """Learning with no model: the user's explicit statements, kept in the user's own words."""
 
 import re
+from collections.abc import Sequence
 
 from ..core.records.episode import Episode
-from ..core.records.fact import FactKind
+from ..core.records.fact import Fact, FactKind
 from .answer import Proposal
 from .evidence import wording
-from .evidence.grounding import terms
+from .evidence.grounding import denies, terms
 from .evidence.repeats import Corrections, corrections_in
 from .evidence.voices import own_sentences, plain
 
@@ -32,6 +33,7 @@ _DECIDED = re.compile(
     r"\b(?:we|i)(?:'ve| have)? (?:decided|agreed|settled on|chose)\b|\bwe(?:'re| are) going with\b|^\W*decision:",
     re.IGNORECASE,
 )
+_CLAUSE = re.compile(r"\b(?:are|have|were|must|should|can|will|not|\w+n't|we|i|use|run|need|go|\w+s) \S", re.IGNORECASE)
 _SETTING = re.compile(
     r"^(?:(?:the|our|my) )?(?P<subject>[\w./ -]{2,60}?) (?:now )?(?P<verb>is|are|runs on|listens on|lives in|uses)"
     r" (?:now )?(?P<value>[^,;]{1,80}?)(?: now)?[.!]?$",
@@ -43,7 +45,7 @@ _NAME = re.compile(
 )
 
 
-def explicit_statements(episode: Episode, turn: int) -> list[Proposal]:
+def explicit_statements(episode: Episode, turn: int, known: Sequence[Fact]) -> list[Proposal]:
     """Sentences with "remember", "always", "never", "we decided" and the like."""
     found: list[Proposal] = []
     for sentence in own_sentences(episode):
@@ -58,9 +60,9 @@ def explicit_statements(episode: Episode, turn: int) -> list[Proposal]:
             found.append(_proposal(sentence, statement, "decision", turn))
         elif _STANDING.search(statement):
             found.append(_proposal(sentence, statement, "preference", turn))
-        elif remember and not statement.lower().startswith("to "):
+        elif remember and not statement.lower().startswith("to ") and _states_something(remember[0], statement):
             found.append(_proposal(sentence, statement, "fact", turn))
-    return found[:_MOST_PER_TURN]
+    return [each.model_copy(update={"replaces": _reversed_by(each.text, known)}) for each in found[:_MOST_PER_TURN]]
 
 
 def repeated_corrections(episode: Episode, turn: int, corrections: Corrections) -> list[Proposal]:
@@ -72,6 +74,21 @@ def repeated_corrections(episode: Episode, turn: int, corrections: Corrections) 
     ]
 
 
+def _states_something(lead: str, statement: str) -> bool:
+    """A bare "remember the config file" points at something, and states nothing about it."""
+    return ":" in lead or lead.rstrip().endswith("that") or bool(_CLAUSE.search(statement))
+
+
+def _reversed_by(statement: str, known: Sequence[Fact]) -> list[int]:
+    """The known facts that a statement repeats in full with a word turned round: "use pnpm, never npm"."""
+    return [
+        number
+        for number, fact in enumerate(known, 1)
+        if (old := terms(fact.text)) <= terms(statement)
+        and any(denies(statement, {term}) != denies(plain(fact.text), {term}) for term in old)
+    ]
+
+
 def _proposal(quote: str, statement: str, kind: FactKind, turn: int) -> Proposal:
     """Only "X is Y" has a slot that a later value can take. Anything else gets one of its own and replaces nothing."""
     setting = _SETTING.match(statement) if kind == "fact" else None
@@ -79,7 +96,7 @@ def _proposal(quote: str, statement: str, kind: FactKind, turn: int) -> Proposal
         subject, attribute, value = setting["subject"], setting["verb"].lower(), setting["value"]
     else:
         subject, attribute, value = "user" if kind == "preference" else "project", _slot(statement), statement[:200]
-    names = (next(filter(None, groups)) for groups in _NAME.findall(statement))
+    names = ("".join(found.groups("")) for found in _NAME.finditer(statement))
     return Proposal(
         turn=turn,
         quote=quote,

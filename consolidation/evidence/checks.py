@@ -52,7 +52,7 @@ def _claim(proposal: Proposal, reading: Reading) -> Claim:
 
 def _locate(proposal: Proposal, reading: Reading) -> Passage:
     """Models miscount, so every turn is searched: the one named first, and the user's words before an echo of them."""
-    named = reading.turns[proposal.turn - 1 : proposal.turn] if proposal.turn > 0 else []
+    named = [turn for number, turn in enumerate(reading.turns, 1) if number == proposal.turn]
     found = [passage for turn in (*named, *reversed(reading.turns)) if (passage := find_quote(proposal.quote, turn))]
     if not found:
         raise UnsupportedError("the quote is not in the conversation")

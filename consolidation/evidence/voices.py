@@ -10,11 +10,12 @@ from ...core.records.episode import Episode, ToolUse
 Voice = Literal["user", "tool", "assistant", "summary", "foreign"]
 """`foreign` is text from outside the conversation: pasted, attached, fetched, or written by another program."""
 
-_FENCE = re.compile(r'^\s*(?:.*:\s*)?(```+|~~~+|""")')
-_OPENING_TAG = re.compile(r"^\s*<([A-Za-z][\w-]*)(?:\s[^<>]*)?>")
+_FENCE = re.compile(r'^\s*+(?:.{0,200}:\s*+)?(```+|~~~+|""")')
+_OPENING_TAG = re.compile(r"^\s*+<([A-Za-z][\w-]*+)(?:\s[^<>]*+)?>")
 _MACHINE_LINE = re.compile(
     r"""^(?:\ {4}|\t)(?!\s*(?:[-*]|\d+\.)\ )                       # indented, and no list item
     |^\s*(?:>|\$\ |\#\ |//|/\*|<!--|@@|\+\+\+|diff\ --git|[{}]|at\ \S+\ \(|File\ "|Traceback|npm\ (?:ERR|WARN)|E\ {3})
+    |^\s*(?:[➜❯λ]\ |[\w.-]+@[\w.-]+[:\ ].{0,80}[$%\#]\ |PS\ [A-Z]:)       # a shell's prompt
     |^\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d[T\ ]\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2}\ +\d+\ \d\d:)
     |^\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|FAILED|PASSED)\b
     |^\s*(?:\[[\w:.\ -]{2,30}\]\ |[\w.]*(?:Error|Exception|error|warning|remote|hint):|[\w./-]+:\d+:|\S+\ +\|\ )""",
@@ -32,6 +33,7 @@ _FETCHING_COMMAND = re.compile(r"https?://(?!localhost|127\.)|\bgh (?:issue|pr|a
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _IGNORED = r"[\s*_`\"'“”‘’]"
 _LONGEST_SENTENCE = 600
+_LINE_START = 300
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,10 @@ def outside_text(episode: Episode) -> str:
 
 def _voices(episode: Episode) -> Iterator[tuple[Voice, str, ToolUse | None]]:
     own, pasted = split_prompt(episode)
-    yield from (("user", text, None) for text in own)
-    yield from (("foreign", text, None) for text in pasted)
+    for text in own:
+        yield "user", text, None
+    for text in pasted:
+        yield "foreign", text, None
     for tool in reversed(episode.tools):
         fetched = _FETCHING_TOOL.search(tool.name) or _FETCHING_COMMAND.search(tool.target)
         yield "foreign" if fetched else "tool", tool.output, tool
@@ -111,7 +115,7 @@ def _attribute(lines: list[str]) -> Iterator[tuple[bool, str]]:
             start = 0 if opened[1][0].isalpha() else opened.start(1)
             yield True, line[:start]
             yield False, line[start:]
-        elif in_log := bool(line.strip() and (in_log or _MACHINE_LINE.match(line))):
+        elif in_log := bool(line.strip() and (in_log or _MACHINE_LINE.match(line[:_LINE_START]))):
             yield False, line
         elif (lead_in := _LEAD_IN.search(line[:2000])) and not _is_marked(
             lines[number + 1 : number + 4], line, lead_in
@@ -126,7 +130,7 @@ def _attribute(lines: list[str]) -> Iterator[tuple[bool, str]]:
 def _is_marked(following: list[str], line: str, lead_in: re.Match[str]) -> bool:
     """Whether the paste that a lead-in announces shows its own extent."""
     first = next((text for text in following if text.strip()), "")
-    return not line[lead_in.end() :].strip() and bool(_FENCE.match(first) or _MACHINE_LINE.match(first))
+    return not line[lead_in.end() :].strip() and bool(_FENCE.match(first) or _MACHINE_LINE.match(first[:_LINE_START]))
 
 
 def _without_quotations(line: str) -> Iterator[tuple[bool, str]]:

@@ -1,15 +1,18 @@
 """Which models may read an episode, in the order in which they are tried."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Any
 
 from ...core.api.bridge import PiModel
 from ...core.bridges import Bridge
+from ...core.files import read_record
 from ...core.settings.learning import LitellmModel
 from ...memory.store import Store
 from ..queue import Ticket
-from .route import LOCAL_PROVIDERS, Route
+from .route import LOCAL_PROVIDERS, Route, is_local_address
 from .through_litellm import DirectModel
 from .through_pi import Leases, is_local, name_of
 
@@ -21,6 +24,9 @@ def note_local_providers(store: Store) -> None:
     """Remember which of Pi's providers are local, for when their episodes are read with no Pi open."""
     known: list[str] = store.database.state(_LOCAL_KEY, [])
     seen = {model.provider for bridge in store.bridges.connected() for model in _models(bridge) if is_local(model)}
+    providers: Any = read_record(store.paths.config.with_name("models.json")).get("providers")
+    with suppress(AttributeError):  # Pi's own file, whose mistakes Pi reports
+        seen.update(name for name, entry in providers.items() if is_local_address(str(entry.get("baseUrl") or "")))
     if seen.difference(known):
         store.database.set_state(_LOCAL_KEY, sorted(seen.union(known)))
 

@@ -14,8 +14,8 @@ from ...core.text import one_line
 from ...memory.call import Call
 from ...memory.redact import mask_secrets
 
-_BRIDGE = Path(__file__).parents[2] / "pi" / "index.ts"
-_BRIDGE_IN_CHECKOUT = Path(__file__).parents[2] / ".pi" / "package" / "index.ts"
+_BRIDGE = Path(__file__).parents[2] / "pi" / "pi-lore.ts"
+_BRIDGE_IN_CHECKOUT = Path(__file__).parents[2] / ".pi" / "package" / "pi-lore.ts"
 _START_SECONDS = 90
 _EXIT_SECONDS = 5
 _POLL_SECONDS = 0.05

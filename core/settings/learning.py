@@ -46,6 +46,9 @@ class LearningSettings(Section):
     """The longest answer, thinking included. One that is cut off counts as a failure."""
     timeout_seconds: float = Field(default=120, gt=0, le=3600)
     """How long one call may take."""
+    retries: int = Field(default=2, ge=0, le=10)
+    """How often a batch with unusable answers is tried again, halved each time, before an episode that fails alone is
+    parked. With 0 the whole batch is parked at once."""
     retry_seconds: float = Field(default=30, ge=0, le=3600)
     """The pause before a failed batch is tried again. It grows while an outage lasts."""
 

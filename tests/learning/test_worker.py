@@ -130,7 +130,8 @@ def test_retry_after_is_waited_for_and_a_long_one_rests_the_model(lore, monkeypa
         ("third", "", []),
         ("third", 'allowed_models = ["other/*"]', ["other/cheap"]),
         ("home", "", ["home/big"]),
-        ("home", 'model = "other/cheap"', []),
+        ("home", 'model = "other/cheap"', ["home/big"]),
+        ("home", 'model = "other/cheap"\nallowed_models = ["acme/*"]', []),
         ("home", 'model = "other/cheap"\nallow_local_to_hosted = true', ["other/cheap"]),
     ],
 )
@@ -254,7 +255,7 @@ def test_consolidate_works_when_the_worker_may_not(lore, settings):
 def test_with_no_model_rules_keep_explicit_statements_and_a_model_later_refines_them(lore):
     start(lore)
     prompts = [DECISION, "Never commit to main.", "Remember that staging runs on port 8081.", "It always crashes."]
-    for prompt in (*prompts, "Do you remember why we never used Redis?"):
+    for prompt in (*prompts, "remember the design file btw\nDo you remember why we never used Redis?"):
         turn(lore, prompt)
     kept = wait_for(lambda: facts(lore))
     assert [each.text for each in kept] == [DECISION, prompts[1], "Staging runs on port 8081."]
@@ -285,3 +286,22 @@ def test_consolidate_says_its_plan_first_resumes_and_adds_no_duplicates(lore):
     before = facts(lore)
     assert lore.run("consolidate", all=True).usage.calls == 3
     assert facts(lore) == before and len(before) == 1
+
+
+def test_with_no_model_a_rule_that_is_turned_round_replaces_the_old_one_and_no_other(lore):
+    for prompt in ("Always use npm.", "Always run lint before a commit.", "Always run tests before a commit."):
+        turn(lore, prompt)
+    lore.run("consolidate")
+    turn(lore, "From now on use pnpm, never npm.")
+    lore.run("consolidate")
+    assert [kept.text for kept in facts(lore, "superseded")] == ["Always use npm."]
+    assert len(facts(lore)) == 3
+
+
+def test_history_of_a_local_provider_in_pis_own_file_stays_local(lore):
+    lore.store.paths.config.with_name("models.json").write_text(json.dumps({"providers": {"home": {"baseUrl": LOCAL}}}))
+    lender = Lender(lore)
+    chat(lore, 1, provider="home", queued=False)
+    with pytest.raises(LoreError, match="stay local"):
+        lore.run("consolidate", all=True, model=["acme/big"])
+    assert lender.jobs == []

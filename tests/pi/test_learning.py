@@ -93,7 +93,8 @@ def test_consolidate_borrows_a_headless_pi_and_resumes_after_ctrl_c(pi, cli, pro
     )
     wait_for(lambda: len(pi.model.side_requests) == 2 or running.poll() is not None)
     running.send_signal(signal.SIGINT)
-    assert "about 2 model calls" in running.communicate()[1]
+    said = running.communicate()[1]
+    assert "about 2 model calls" in said and len(pi.model.side_requests) == 2, said
     assert cli.json("status")["pending"] == 1
 
     assert json.loads(cli.run(*arguments, "--json", env=pi.env).stdout)["usage"]["calls"] == 1
