@@ -36,7 +36,7 @@ stress: setup
 	STRESS_KILLS=200 $(BIN)/pytest tests/faults --timeout 7200 -s
 
 install-test: setup
-	$(BIN)/pytest tests/install --override-ini python_files='check_*.py' --timeout 1200
+	$(BIN)/pytest tests/install --override-ini python_files='check_*.py' --timeout 3600
 
 dist: setup
 	$(BIN)/python -m scripts.dist

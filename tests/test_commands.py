@@ -76,6 +76,8 @@ def test_the_command_line(cli):
     batch = cli.run("recall", "--batch", stdin='\ufeff"hours"\r\n\r\n"café"\n').stdout
     assert [json.loads(line)["results"][0]["id"] for line in batch.splitlines()] == [note, note]
     assert "Line 1 is not a JSON string" in cli.run("recall", "--batch", stdin="hours", check=False).stderr
+    assert cli.json("list", "--kind", "Notes")["total"] == 1
+    assert "'episode', 'fact' or 'note'" in cli.run("list", "--kind", "rumour", check=False).stderr
     assert "Did you mean 'recall'" in cli.run("recal", check=False).stderr
     assert "PI_LORE_NOW" in cli.run("recall", "x", env={"PI_LORE_NOW": "soon"}, check=False).stderr
 

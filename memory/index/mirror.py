@@ -25,7 +25,7 @@ class Mirror:
         self._saved: dict[str, str] = {}
         """The digest of each memory in the table."""
         self._unsaved_vectors: dict[str, Embedded] = {}
-        self._has_other_models = False
+        self._other_models: set[str] = set()
         self._outdated_entries: set[str] = set()
         self._outdated_vectors: set[str] = set()
         self.catalog = Catalog(model)
@@ -52,10 +52,16 @@ class Mirror:
 
     def drop_other_models(self) -> None:
         """Called once the current model has caught up, so that a mistyped setting costs no vectors."""
-        if self._has_other_models:
+        if self._other_models:
             with self._writing():
-                self.tables.delete_other_models(self.catalog.vectors.model)
-                self._has_other_models = False
+                self.tables.delete_models(self._other_models)
+                self._other_models = set()
+
+    def drop_own_vectors(self) -> None:
+        """For when another model answers under the same name."""
+        with self._writing():
+            self.tables.delete_models([self.catalog.vectors.model])
+            self.is_suspect = True
 
     def tidy(self, *, purge: bool = False) -> None:
         with self._writing():
@@ -130,7 +136,7 @@ class Mirror:
         self._saved = self.catalog.digests_of(self.catalog.row_of)
         for embedded in tables.embedded():
             self._outdated_vectors.update(item.id for item in embedded if self._saved.get(item.id) != item.digest)
-            self._has_other_models |= any(item.model != self.catalog.vectors.model for item in embedded)
+            self._other_models |= {item.model for item in embedded} - {self.catalog.vectors.model}
             self.catalog.attach([item for item in embedded if item.id not in self._outdated_vectors])
         self.missing = [memory_id for memory_id in current if memory_id not in self._saved]
         tables.commits = tables.old_versions() + len(self._outdated_entries)

@@ -83,7 +83,7 @@ class Index(Part):
             ids = mirror.catalog.newest(rows[scope[rows]], _FEW_UNEMBEDDED + 1)
         if 0 < len(ids) <= _FEW_UNEMBEDDED and (patient or self._is_local):
             memories = self._within(ids, _BATCH_CHARS if patient else _PROMPT_CHARS)
-            mirror.add_vectors(self._embed(memories, mirror.catalog.vectors.model) or [])
+            mirror.add_vectors(self._embed(memories, mirror) or [])
             self._writer.wake()
 
     def settle(
@@ -115,6 +115,8 @@ class Index(Part):
         return self._embedding.purge(erased)
 
     def status(self, project_id: str) -> dict[str, Any]:
+        if self._mirror and not self._is_current(self._mirror):
+            self._writer.wake()
         return {"unindexed": len(self._unread), "unembedded": self._unembedded()}
 
     def status_lines(self, project_id: str) -> list[str]:
@@ -230,9 +232,7 @@ class Index(Part):
             # A host is asked for many passages at once. A local model gains nothing by that, and can give way sooner.
             for group in [[memory] for memory in memories] if self._is_local else [memories]:
                 self._no_search.wait(_LONGEST_GIVE_WAY_SECONDS)
-                embedded = (
-                    None if self._embedder.stopping.is_set() else self._embed(group, mirror.catalog.vectors.model)
-                )
+                embedded = None if self._embedder.stopping.is_set() else self._embed(group, mirror)
                 if embedded is None:
                     return False
                 mirror.add_vectors(embedded)
@@ -252,12 +252,17 @@ class Index(Part):
                 chars -= size
         return memories
 
-    def _embed(self, memories: list[Memory], model: str) -> list[Embedded] | None:
+    def _embed(self, memories: list[Memory], mirror: Mirror) -> list[Embedded] | None:
         passages = [passages_of(memory) for memory in memories]
         encoded = self._embedding.encode_documents([passage.text for own in passages for passage in own])
         if encoded is None:
             return None
-        if self._embedding.name != model:
+        model, dimensions = mirror.catalog.vectors.model, mirror.catalog.vectors.dimensions
+        if self._embedding.name != model or mirror.is_suspect:
+            return []
+        if encoded and dimensions not in (0, len(encoded[0].vector)):
+            with self._disk_lock:
+                mirror.drop_own_vectors()
             return []
         results = iter(encoded)
         return [

@@ -63,8 +63,8 @@ class Tables:
     def delete_embedded(self, ids: Collection[str]) -> None:
         self._delete(self._vectors, list(ids))
 
-    def delete_other_models(self, model: str) -> None:
-        self._vectors.delete(f"NOT {_among('model', [model])}")
+    def delete_models(self, models: Collection[str]) -> None:
+        self._vectors.delete(_among("model", models))
         self.commits += 1
 
     def old_versions(self) -> int:

@@ -15,10 +15,11 @@ from ..facts import view
 from ..facts.graph import Graph
 from ..index.arrays import Mask, Rows, best
 from ..index.catalog import Catalog
+from ..index.entries import searchable_text
 from ..index.mirror import Mirror
 from ..index.postings import rarity
 from ..index.service import Index
-from ..index.terms import terms_of_word, without_accents
+from ..index.terms import terms, terms_of_word, without_accents
 from ..lifecycle.marks import Marks
 from ..store import Store
 from .fusion import spread_of
@@ -41,11 +42,13 @@ def search(store: Store, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> Ra
     if not query.text.strip() or not store.journal.last_seq():
         return Ranking([])
     settings = store.settings.recall
-    index = store.part(Index)
+    index, embedding = store.part(Index), store.part(Embedding)
     with index.searching(patient=query.patient) as mirror:
         question = read_question(query)
-        encoded = store.part(Embedding).encode_query(query.text, patient=query.patient)
+        encoded = embedding.encode_query(query.text, patient=query.patient)
         catalog = mirror.catalog
+        if catalog.vectors.model != embedding.name:  # the setting has just changed
+            encoded = None
         with catalog.lock:
             owners = _owners(catalog, query)
             scope = _scope(catalog, query, owners)
@@ -98,6 +101,8 @@ class _Ranker:
     walked: dict[str, int]
     signals: Signals
     word_match: dict[int, float] = field(default_factory=dict[int, float])
+    blanked: dict[int, set[str]] = field(default_factory=dict[int, set[str]])
+    """The terms that are left in each episode that has had a quote forgotten."""
 
     def refine(self, mirror: Mirror, encoded: Encoded | None, rerank: int, weights: Weights) -> None:
         """Add the signals that cost too much to give to every candidate, or that depend on the others."""
@@ -133,8 +138,8 @@ class _Ranker:
 
     def _add_word_match(self, mirror: Mirror, encoded: Encoded, count: int, weights: Weights) -> None:
         def rarity_of(word: str) -> float:
-            terms = [term for term in terms_of_word(without_accents(word)) if term in self.pool.holders]
-            return self._rarity(terms[0]) if terms else 1.0
+            searched = [term for term in terms_of_word(without_accents(word)) if term in self.pool.holders]
+            return self._rarity(searched[0]) if searched else 1.0
 
         own = total(self.signals)
         places = best(own + total(context_signals(self.pool, own, weights)), count).tolist()
@@ -169,8 +174,18 @@ class _Ranker:
                 if memory is None or (marks.is_archived(memory_id) and not self.query.include_archived):
                     continue
                 label = view.offered(self.store, memory, self.query.project) if isinstance(memory, Fact) else ""
-                if label is not None:
+                if isinstance(memory, Episode):
+                    memory = self._visible(place, memory)
+                if memory and label is not None:
                     yield place, memory, label
+
+    def _visible(self, place: int, episode: Episode) -> Episode | None:
+        """With forgotten quotes blanked. None if the query's words were only in those."""
+        visible = view.visible_text(self.store, episode)
+        if visible == episode:
+            return episode
+        self.blanked[place] = set(terms(" ".join(searchable_text(visible))))
+        return None if self.pool.lexical[place] and self.blanked[place].isdisjoint(self.pool.holders) else visible
 
     def _matched(self, place: int) -> tuple[Match, ...]:
         def directly(at: int) -> dict[Match, bool]:
@@ -191,7 +206,7 @@ class _Ranker:
         pool, closeness, outdated = self.pool, self.pool.closeness, ()
         if isinstance(memory, Episode):
             outdated = tuple(view.outdated_by(self.store, memory.id, self.query.project))
-            memory = view.visible_text(self.store, memory)
+            shared = [term for term in shared if term in self.blanked.get(place, shared)]
         cosines = (
             closeness.passages[closeness.starts[place] : closeness.starts[place + 1]].tolist() if closeness else []
         )
