@@ -2,8 +2,9 @@
 
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Bridge } from "./bridge.ts";
-import { EXCLUDED } from "./daemon.ts";
+import { type Call, EXCLUDED } from "./daemon.ts";
 import { show } from "./output.ts";
+import { pickSession, registerPicker } from "./picker.ts";
 import { hasCode, type Level, manifest, messageOf, type Operation } from "./protocol.ts";
 import type { Session } from "./session.ts";
 import { recordSwitch } from "./switch.ts";
@@ -28,11 +29,20 @@ interface Command {
 export function registerCommands(bridge: Bridge): void {
   const commands = new Map<string, Command>();
   for (const operation of manifest.operations) {
-    if (operation.slash) commands.set(operation.name, operationCommand(bridge, operation));
+    if (operation.slash && operation.name !== "sessions")
+      commands.set(operation.name, operationCommand(bridge, operation));
   }
   commands.set("off", switchCommand(bridge, false));
   commands.set("on", switchCommand(bridge, true));
   for (const [name, command] of commands) register(bridge, `memory-${name}`, command);
+
+  const call: Call = async (_ctx, operation, request, options) => {
+    const { session } = bridge;
+    if (!session) throw new Error("This session has ended.");
+    return session.daemon.attend(operation, request, { ...options, surface: "slash" });
+  };
+  registerPicker(bridge.pi, call);
+  commands.set("sessions", { summary: "Search past sessions", run: (args, ctx) => pickSession(ctx, call, args) });
   register(bridge, "memory", umbrellaCommand(commands));
 }
 
