@@ -6,14 +6,13 @@ There is no entropy rule: it cannot tell a key from a commit hash.
 
 import re
 from collections.abc import Iterator
-from string import ascii_lowercase
+from string import ascii_letters, ascii_lowercase, digits
 
 MASK = "[secret]"
 
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
 
-_ISSUED_TOKEN = re.compile(
-    r"""(?:
+_ISSUED_TOKEN = r"""(?:
         sk-(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,} | [sr]k_(?:live|test)_\w{10,} | whsec_[\w+/=]{20,}
       | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{20,} | gl(?:pat|rt|dt|ptt)-[\w.-]{19,}[\w-]
       | xox[abeoprs]-[\w-]{10,} | xapp-\d-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
@@ -21,14 +20,13 @@ _ISSUED_TOKEN = re.compile(
       | (?:npm|hf|gsk|r8|shpat|shpss|dop_v1|lin_api|sbp|ntn)_[A-Za-z0-9]{30,} | (?:xai|pplx|tvly)-[A-Za-z0-9]{30,}
       | SG\.[\w-]{16,64}\.[\w-]{16,} | hvs\.[\w-]{24,} | dckr_pat_[\w-]{20,} | AGE-SECRET-KEY-1[A-Z0-9]{40,}
       | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*
-    )""",
-    re.VERBOSE | re.ASCII,
+    )"""
+# `\n` before a token is how a new line looks inside JSON.
+_TOKEN_AT_WORD_START = re.compile(
+    rf"(?:(?<![\w-])|(?<=\\[nrt])|(?<=[_-])(?!sk-|eyJ)){_ISSUED_TOKEN}", re.VERBOSE | re.ASCII
 )
-# Only a run of this length can hold one. `\n` before a token is how a new line looks inside JSON.
-_LONG_RUN = re.compile(r"[\w.+/=-]{15,}", re.ASCII)
-_TOKEN_START = re.compile(
-    rf"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=[_-])(?!sk-|eyJ)){_ISSUED_TOKEN.pattern}", re.X | re.A
-)
+_TOKEN_CHARACTERS = bytes(120 if chr(code) in f"{ascii_letters}{digits}_.+/=-" else 32 for code in range(256))
+_SHORTEST_TOKEN = b"x" * 15
 
 _PRIVATE_KEY = re.compile(
     r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)((?:[^-]++|-(?!----))*+)(?=(-----END)?)"
@@ -118,8 +116,7 @@ def mask_secrets(text: str) -> str:
         text = _PRIVATE_KEY.sub(_mask_private_key, text)
     if "://" in text:
         text = _WEBHOOK.sub(_mask_value, _URL_PASSWORD.sub(_mask_value, text))
-    if any(_ISSUED_TOKEN.search(run[:4096]) or len(run) > 4096 for run in _LONG_RUN.findall(text)):
-        text = _TOKEN_START.sub(MASK, text)
+    text = _mask_issued_tokens(text)
     lowered = text.lower()
     if "bearer " in lowered or "authorization" in lowered:
         text = _HEADER.sub(_mask_value, text)
@@ -134,6 +131,19 @@ def mask_secrets(text: str) -> str:
 
 def _mask_value(match: re.Match[str]) -> str:
     return match[0] if _PLACEHOLDER.fullmatch(match[2]) else match[1] + MASK
+
+
+def _mask_issued_tokens(text: str) -> str:
+    """The pattern is slow, so it is tried only on runs of characters that are long enough to hold a token."""
+    runs = text.encode("ascii", "replace").translate(_TOKEN_CHARACTERS) + b" "
+    kept: list[str] = []
+    copied = end = 0
+    while (start := runs.find(_SHORTEST_TOKEN, end)) >= 0:
+        end = runs.find(b" ", start)
+        for token in _TOKEN_AT_WORD_START.finditer(text, start, end):
+            kept += text[copied : token.start()], MASK
+            copied = token.end()
+    return "".join(kept) + text[copied:]
 
 
 def _mask_private_key(match: re.Match[str]) -> str:

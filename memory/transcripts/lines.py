@@ -3,7 +3,7 @@
 import codecs
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import orjson
@@ -16,10 +16,12 @@ _CHUNK_BYTES = 2**20
 _TOO_LONG = "line too long"
 
 
-def json_lines(file: BinaryIO, skipped: Counter[str], start: int = 0) -> Iterator[tuple[int, Json]]:
+def json_lines(
+    file: BinaryIO, skipped: Counter[str], start: int = 0, skim: Callable[[bytes], Json | None] | None = None
+) -> Iterator[tuple[int, Json]]:
     """Each object from byte `start` on, with its offset. A bad line is counted in `skipped`.
 
-    A UTF-16 file is always read whole, and all its offsets are 0.
+    `skim` may stand in for parsing a line. A UTF-16 file is always read whole, and all its offsets are 0.
     """
     encoding = sniff_encoding(file.read(4))
     is_utf8 = encoding == "utf-8-sig"
@@ -28,7 +30,7 @@ def json_lines(file: BinaryIO, skipped: Counter[str], start: int = 0) -> Iterato
     for line, size in _utf8_lines(file) if is_utf8 else _utf16_lines(file, encoding):
         if line is None:
             skipped[_TOO_LONG] += 1
-        elif entry := _parse(line):
+        elif entry := (skim and skim(line)) or _parse(line):
             yield offset, entry
         elif line.strip(b" \t\r\n\0\x1a\xef\xbb\xbf"):
             skipped["line is not a JSON object" if line.endswith(b"\n") else "last line is half written"] += 1

@@ -1,5 +1,6 @@
 """Pi's session files. Format 1 is a list; formats 2 and 3 are trees, in which each entry names its parent."""
 
+import re
 from collections.abc import Iterable
 
 from ...core.api.bridge import BLOCK_MESSAGE, INPUT_ENTRY, SWITCH_ENTRY
@@ -16,9 +17,13 @@ from .steps import (
     as_text,
     blocks_of,
     milliseconds,
+    text_in,
     text_of,
 )
 
+_RESULT_HEAD = re.compile(
+    rb'\{"type":"message","id":"(\w+)","parentId":"(\w+)","timestamp":"([\w:.+-]+)","message":\{"role":"toolResult"'
+)
 _STOPS: dict[str, Stop] = {"aborted": "interrupted", "error": "failed"}
 _ORIGINS: dict[str, Origin] = {"extension": "extension", "subagent": "subagent"}
 
@@ -51,6 +56,20 @@ def read(entries: Iterable[tuple[int, Json]], transcript: Transcript) -> None:
             by_id[step.id] = step
 
 
+def without_tool_output(line: bytes) -> Json | None:
+    """A tool's result, which is most of a session, reduced to its place in the tree without parsing the rest."""
+    head = _RESULT_HEAD.match(line)
+    if head is None or not line.endswith(b"\n"):
+        return None
+    entry_id, parent_id, time = head.groups()
+    return {
+        "type": "skimmed result",
+        "id": entry_id.decode(),
+        "parentId": parent_id.decode(),
+        "timestamp": time.decode(),
+    }
+
+
 def read_header(header: Json, transcript: Transcript) -> None:
     transcript.session_id = as_name(header.get("id"))
     transcript.cwd = as_name(header.get("cwd"))
@@ -65,6 +84,8 @@ def _step(entry: Json) -> Step:
             step = _message(message)
             step.said = milliseconds(message.get("timestamp"))
             return step
+        case "skimmed result":
+            return Step("result")
         case "custom_message":
             return _custom_message(entry)
         case "compaction":
@@ -88,14 +109,15 @@ def _message(message: Json) -> Step:
                 "result", text_of(content), call_id=as_text(message.get("toolCallId")), ok=not message.get("isError")
             )
         case "assistant":
+            blocks = blocks_of(content)
             calls = tuple(
                 ToolCall(as_text(block.get("id")), as_name(block.get("name")), as_object(block.get("arguments")))
-                for block in blocks_of(content)
+                for block in blocks
                 if block.get("type") == "toolCall"
             )
             return Step(
                 "assistant",
-                text_of(content),
+                text_in(blocks),
                 calls=calls,
                 stop=_STOPS.get(as_text(message.get("stopReason")), "" if calls else "finished"),
                 provider=as_name(message.get("provider")),

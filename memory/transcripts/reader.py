@@ -48,10 +48,10 @@ def read_pi_header(path: Path) -> Transcript | None:
 
 
 def read_pi_from(path: Path, offset: int) -> Transcript:
-    """The part of a Pi session that starts at a step's `offset`."""
+    """The part of a Pi session that starts at a step's `offset`, without what its tools answered."""
     transcript = Transcript("pi")
     with path.open("rb", buffering=_BUFFER_BYTES) as file:
-        pi.read(json_lines(file, transcript.skipped, offset), transcript)
+        pi.read(json_lines(file, transcript.skipped, offset, pi.without_tool_output), transcript)
     return transcript
 
 

@@ -24,6 +24,8 @@ StepKind = Literal[
 Stop = Literal["", "finished", "interrupted", "failed"]
 Origin = Literal["user", "extension", "subagent"]
 
+_NAME_CHARS = 4096
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
 _LATEST_MILLISECONDS = 32_503_680_000_000  # the year 3000
 
 
@@ -95,7 +97,9 @@ def as_text(value: object) -> str:
 
 def as_name(value: object) -> str:
     """An id, path or name, which is stored without passing through redaction's repairs."""
-    return well_formed(value[:4096]).replace("\0", "") if isinstance(value, str) else ""
+    if not isinstance(value, str):
+        return ""
+    return value[:_NAME_CHARS] if value.isprintable() else well_formed(value[:_NAME_CHARS]).replace("\0", "")
 
 
 def blocks_of(content: object) -> list[Json]:
@@ -107,8 +111,11 @@ def blocks_of(content: object) -> list[Json]:
 
 def text_of(content: object) -> str:
     """The text of a message, without thinking, images and tool calls."""
-    kinds = ("text", "input_text", "output_text")
-    return "\n".join([as_text(block.get("text")) for block in blocks_of(content) if block.get("type") in kinds])
+    return text_in(blocks_of(content))
+
+
+def text_in(blocks: list[Json]) -> str:
+    return "\n".join([as_text(block.get("text")) for block in blocks if block.get("type") in _TEXT_BLOCKS])
 
 
 def milliseconds(value: object) -> int:
@@ -119,4 +126,4 @@ def milliseconds(value: object) -> int:
             value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
         except ValueError:
             value = int(value) if value.isdecimal() and len(value) < 15 else 0
-    return round(value) if isinstance(value, int | float) and 0 < value < _LATEST_MILLISECONDS else 0
+    return round(value) if isinstance(value, (int, float)) and 0 < value < _LATEST_MILLISECONDS else 0

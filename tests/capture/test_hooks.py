@@ -139,7 +139,7 @@ def test_our_summary_is_used_only_when_chosen_and_working(lore, project, monkeyp
     lore.configure('[compaction]\nsummariser = "lore"')
     session = busy_session(project)
     messages = [entry["message"] for entry in session.entries]
-    assert "Round the tax" in fire(lore, "before-compact", session, messages=messages).summary
+    assert "Round the tax" in fire(lore, "before-compact", session, messages=messages).summary, lore.store.problems
     assert fire(lore, "before-compact", session, messages=messages, instructions="be brief").summary is None
     monkeypatch.setattr(compaction, "summarise_for_compaction", lambda *_: 1 / 0)
     assert fire(lore, "before-compact", session, messages=messages).summary is None

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 import zlib
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -43,9 +44,22 @@ class Extract:
     messages: list[Message]
 
 
-def signature_of(stat: os.stat_result) -> Signature:
-    """The change time catches a rewrite that kept the size and put the old modification time back."""
-    return stat.st_size, stat.st_ctime_ns, stat.st_ino
+def signatures_in(folder: str) -> dict[str, Signature]:
+    """Of a folder's session files, by name. The change time catches a rewrite that put the old date back."""
+    signatures: dict[str, Signature] = {}
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), ExitStack() as stack:
+        opened: int | str = folder
+        if os.scandir in os.supports_fd:  # it saves looking up the folder's path for every file
+            opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, opened)
+        for entry in stack.enter_context(os.scandir(opened)):
+            if entry.name.endswith(".jsonl") and entry.is_file():
+                try:
+                    stat = entry.stat()
+                except FileNotFoundError:
+                    continue
+                signatures[entry.name] = stat.st_size, stat.st_ctime_ns, stat.st_ino
+    return signatures
 
 
 def extract(path: str, signature: Signature, header: Transcript, earlier: Extract | None) -> Extract:

@@ -4,6 +4,7 @@ Two of our libraries embed that engine. pydantic-core tests a line fastest and e
 tokenizer says where the matches are.
 """
 
+import re
 from collections.abc import Callable
 from itertools import islice
 
@@ -15,6 +16,7 @@ from .query import MAX_MARKS, Span
 from .view import View
 
 PREFIX = "re:"
+_ESCAPE = re.compile(r"\\b\{|\\.", re.DOTALL)
 _MARKED_CHARS = 20_000
 
 
@@ -25,9 +27,7 @@ class Pattern:
         self._pattern = pattern
         try:
             self._matches_line = _tester(pattern)
-            # Most messages are ruled out whole. In a message, these anchors would mean something else.
-            anchored = any(anchor in pattern for anchor in (r"\A", r"\z", "(?-"))
-            self._may_match = bool if anchored else _tester(f"(?m){pattern}")
+            self._may_match = _message_filter(pattern)
         except SchemaError as error:
             why = str(error).rpartition("rror: ")[2].strip().rstrip(".")
             raise BadInputError(f"Bad pattern: {why}. Use ripgrep's syntax, or drop re: to search for words.") from None
@@ -59,6 +59,14 @@ class Pattern:
             for index, message in enumerate(view.messages)
             if may_match(message.text) and (count := sum(map(matches_line, message.text.split("\n"))))
         }
+
+
+def _message_filter(pattern: str) -> Callable[[str], bool]:
+    """Rules out most messages whole, before they are split into lines."""
+    if any(anchor in pattern for anchor in (r"\A", r"\z", "(?-")):  # these mean something else across lines
+        return bool
+    # Outside ASCII, a word boundary needs the slow engine. Without it the pattern matches more, but never less.
+    return _tester("(?m)" + _ESCAPE.sub(lambda escape: "(?:)" if escape[0] == r"\b" else escape[0], pattern))
 
 
 def _tester(pattern: str) -> Callable[[str], bool]:

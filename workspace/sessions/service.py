@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from ...core.records.note import Note
 from ...memory.store import Part, Store
 from ...memory.transcripts.reader import read_pi_header
 from .cache import ExtractCache
-from .extract import Extract, Message, Signature, extract, signature_of
+from .extract import Extract, Message, Signature, extract, signatures_in
 from .folding import fold
 from .query import Clause
 from .ranking import Ranking
@@ -124,12 +123,12 @@ class Sessions(Part):
     def _folder(self, path: str) -> _Folder:
         if path not in self._folders:
             self._folders[path] = _Folder(path)
-            self._on_disk(lambda: self._cache.keep_only(path, [str(Path(path, name)) for name in _signatures(path)]))
+            self._on_disk(lambda: self._cache.keep_only(path, [str(Path(path, name)) for name in signatures_in(path)]))
         return self._folders[path]
 
     def _due(self, folder: _Folder, scope: Scope) -> list[str]:
         """The names of the files to read. Those that were deleted are dropped."""
-        before, now = folder.signatures, _signatures(folder.path)
+        before, now = folder.signatures, signatures_in(folder.path)
         changed: list[str] = []
         if now != before:
             for name in before.keys() - now.keys():
@@ -212,16 +211,3 @@ def _messages(file: _File, audience: Audience) -> list[Message]:
 
 def _scope_key(folder: str, audience: Audience, cwd: str | None) -> str:
     return hash_id(folder, audience, cwd or "")
-
-
-def _signatures(folder: str) -> dict[str, Signature]:
-    """Of the session files in a folder, by name."""
-    signatures: dict[str, Signature] = {}
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.endswith(".jsonl") and entry.is_file():
-                try:
-                    signatures[entry.name] = signature_of(entry.stat())
-                except FileNotFoundError:
-                    continue
-    return signatures
