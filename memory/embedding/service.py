@@ -210,7 +210,10 @@ def _was_fetched_since(model: _Model) -> bool:
     """Whether `setup` or another store got the files after this one failed to."""
     files = model_files.files_on_disk(model.settings) if model.settings.provider == "onnx" else None
     since_failure = time.monotonic() - (model.failed_at or 0)
-    return files is not None and time.time() - files.model.stat().st_ctime < since_failure
+    return (
+        files is not None
+        and time.time() - max(path.stat().st_ctime for path in (files.model, files.model.parent)) < since_failure
+    )
 
 
 def _open(settings: EmbeddingSettings) -> Encoder:

@@ -113,7 +113,7 @@ _READERS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
     (rf"{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?(?! \d\d:)", _calendar_date),
     (rf"(?:on|the) {_DAY}(?: of)? (?P<month>may)", _calendar_date),
     (rf"{_MONTH},?(?: of)? {_YEAR}", _calendar_date),
-    (rf"(?P<lead>in|during|last|this|from|of|early|late|mid)[ -]{_MONTH}", _calendar_date),
+    (rf"(?P<lead>in|during|last|this|from|of|early|late|mid)[ -](?!(?-i:may)\b(?<!in may)){_MONTH}", _calendar_date),
     (rf"(?:in|during) {_YEAR}", _year),
     (
         r"(?P<name>day before yesterday|yesterday|last night|today|tonight|this (?:morning|afternoon|evening))",

@@ -17,6 +17,9 @@ _LONGEST_PHRASE = 200
 _QUOTED = re.compile(r'["“「]([^"”」\n]{2,200})["”」]')
 _BACKTICKED = re.compile(r"`([^`\n]{2,200})`")
 _CODE_LIKE = re.compile(r"[a-z][A-Z]|\w_\w|\w{2}[./\\]\w{2}|^[A-Z]{6,}$|^[A-Za-z]+-?\d{3,}")
+_ANY_ACTIVITY = frozenset(
+    terms("happened done worked talked discussed said changed decided remind tell show recap summarise anything")
+)
 _PASTED_WORD = re.compile(r"[^\W\d]{3}")
 
 
@@ -35,6 +38,10 @@ class Question:
     """Each term, with the word that it came from."""
     phrases: list[Phrase]
     periods: list[Period]
+
+    @property
+    def has_topic(self) -> bool:
+        return not _ANY_ACTIVITY.issuperset(self.terms)
 
 
 def read_question(query: Query) -> Question:

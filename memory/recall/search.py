@@ -33,8 +33,9 @@ from .word_match import word_matches
 # Below this cosine, two texts have nothing to do with each other.
 _RELATED_COSINE = 0.2
 _LEAST_WORD_DEVIATION = 0.04
-# Age, use and feedback move a score by this much at most, so they only settle near-ties.
+# Age and praise only settle near-ties. What was rated wrong may fall any distance.
 _MOST_STANDING = 1.0
+_STANDING_WEIGHT = 6.0
 _SPARE_HITS = 4
 
 
@@ -62,7 +63,9 @@ def search(store: Store, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> Ra
             pool = gather(catalog, _scope(catalog, query, owners), question, encoded, walked, query.limit)
         if not pool.ids:
             return Ranking([])
-        ranker = _Ranker(store, query, question, pool, walked, own_signals(pool, walked, settings.strategy, weights))
+        ranker = _Ranker(
+            store, query, question, pool, walked, own_signals(pool, question, walked, settings.strategy, weights)
+        )
         if settings.strategy == "sum":
             ranker.refine(mirror, encoded, settings.rerank, weights)
         return Ranking(
@@ -117,7 +120,13 @@ class _Ranker:
         for place, memory, label in self._offered(scores):
             standing = math.log(max(marks.factor(memory, self.query.now), 1e-6)) if with_standing else 0
             ranked.append(
-                (float(scores[place]) + _MOST_STANDING * math.tanh(standing), memory.at, place, memory, label)
+                (
+                    float(scores[place]) + min(_MOST_STANDING, _STANDING_WEIGHT * standing),
+                    memory.at,
+                    place,
+                    memory,
+                    label,
+                )
             )
             if len(ranked) >= self.query.limit + _SPARE_HITS:
                 break

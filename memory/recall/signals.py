@@ -9,6 +9,7 @@ from ..embedding.encoder import Floats
 from ..index.catalog import NO_ROW
 from .fusion import reciprocal_ranks, spread_of
 from .pool import Pool
+from .question import Question
 
 Signals = dict[str, Floats]
 
@@ -18,6 +19,8 @@ _LEAST_KEYWORD_DEVIATION = 0.25
 _HALF_SELF_CONTAINED = 110
 # What stands on its own gets this share of its score again, in place of credit from its surroundings.
 _OWN_CONTEXT = 0.6
+_USUAL_SPREAD = 12
+_WITHOUT_TOPIC = 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Weights:
 DEFAULT_WEIGHTS = Weights()
 
 
-def own_signals(pool: Pool, walked: Mapping[str, int], strategy: str, weights: Weights) -> Signals:
+def own_signals(pool: Pool, question: Question, walked: Mapping[str, int], strategy: str, weights: Weights) -> Signals:
     """What each candidate earns by itself."""
     cosines = pool.closeness.closest if pool.closeness else np.full(len(pool.ids), np.nan, np.float32)
     if strategy == "rrf":
@@ -49,7 +52,9 @@ def own_signals(pool: Pool, walked: Mapping[str, int], strategy: str, weights: W
     lexical, semantic = standard_scores(pool)
     signals = {"lexical": weights.lexical * lexical, "semantic": weights.semantic * semantic}
     if pool.timely.any():
-        signals["date"] = weights.date * pool.timely
+        # Scores spread wider in a larger store, and the date must keep its say. Without a topic it decides alone.
+        spread = float(np.ptp(total(signals))) / _USUAL_SPREAD
+        signals["date"] = weights.date * max(1, spread) * (1 if question.has_topic else _WITHOUT_TOPIC) * pool.timely
     if walked:
         nearness = [1 / max(walked[key], 1) if key in walked else 0 for key in pool.ids]
         signals["graph"] = weights.graph * np.array(nearness, np.float32)

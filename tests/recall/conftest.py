@@ -6,7 +6,7 @@ from pi_lore.memory.recall.types import Query
 EVERYDAY = [
     ("The login button is the wrong colour", "Changed it to the brand blue in the stylesheet."),
     ("Add pagination to the product list", "The list now shows twenty products a page."),
-    ("Why is the nightly build so slow?", "The container image was rebuilt each time, so I cached its layers."),
+    ("Why is the nightly build so slow?", "The container was rebuilt each time, so I cached its layers."),
     ("Write a changelog entry for the release", "Added a section that lists the fixes."),
     ("Translate the footer into Dutch", "The footer strings are now in the locale file."),
     ("Resize uploaded photos", "Pictures are scaled to 1200 pixels when they arrive."),

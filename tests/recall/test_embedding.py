@@ -77,9 +77,11 @@ def test_a_missing_model_leaves_keyword_recall_and_vectors_follow_once_it_is_the
     assert "keyword only" in lore.store.part(Embedding).status_lines("")[0]
     assert "tokenizer.json" in lore.store.problems["embedding"]
     files = fetch(EmbeddingSettings())
-    folder.mkdir()
-    shutil.copy(files.tokenizer, folder)
-    shutil.copy(files.model, folder / "model.onnx")
+    staged = tmp_path / "staged"
+    staged.mkdir()
+    shutil.copy(files.tokenizer, staged)
+    shutil.copy(files.model, staged / "model.onnx")
+    staged.rename(folder)
     assert find("make images smaller")[0].memory == everyday[5]
     assert not lore.store.problems
 

@@ -49,7 +49,7 @@ def test_a_named_time_runs_from_local_midnight_to_local_midnight(words, first, a
         "2026-03-01 12:00:00 ERROR",
         "Mar 3 12:00:00 host sshd",
         "on 31 February",
-        "999 years ago",
+        "since 2026-13-01",
         "in marketing",
     ],
 )

@@ -3,6 +3,7 @@ from datetime import datetime
 import pytest
 from pi_lore.core.records.episode import Episode, ToolUse
 from pi_lore.memory.embedding.service import Embedding
+from pi_lore.memory.facts.graph import Graph
 from pi_lore.memory.lifecycle.marks import Marks
 
 from tests.support.facts import learn, say, teach
@@ -63,7 +64,7 @@ def test_identifiers_paths_and_error_codes(lore, find):
         assert (hit.memory.id, hit.exact) == (wanted.id, True), query
     assert "ECONNRESET" in find("econnreset")[0].passage
     assert name.id in ids(find("get_user_by_id")[:2])
-    assert find("src\\db\\pool.py")[0].shared_terms["src/db/pool.py"] == 1
+    assert find("src\\db\\pool.py")[0].memory.id == touched.id
 
 
 @pytest.mark.parametrize("query", ["connection pool exhausted", 'that "Connection  Pool exhausted" error'])
@@ -159,8 +160,6 @@ def test_a_long_turn_that_repeats_the_one_before_gives_way_to_another_session(lo
 
 
 def test_a_linked_entity_finds_a_fact_through_the_graph(lore, find):
-    from pi_lore.memory.facts.graph import Graph
-
     learn(lore, say(lore, "Heron runs on Basalt."), "Heron", "host", "Basalt", entities=("Heron", "Basalt"))
     far = learn(lore, say(lore, "Basalt is in Oslo."), "Basalt", "region", "Oslo", entities=("Basalt",)).fact
     lore.store.part(Graph).settle()
@@ -194,13 +193,15 @@ def test_feedback_settles_a_tie_but_does_not_beat_a_better_match(lore, find):
     for memory in (older, weaker, weaker, weaker):
         lore.store.part(Marks).feedback(memory, "useful", 2000)
     assert ids(find("rotate keys")) == [older.id, newer.id, weaker.id]
+    lore.store.part(Marks).feedback(older, "incorrect", 2000)
+    assert find("rotate keys")[0].memory.id == newer.id
 
 
 def test_scope_is_applied_before_ranking(lore, find, everyday, tmp_path):
     (tmp_path / "other").mkdir()
-    theirs = lore.add_episode("Pagination, pagination", "Pagination.", cwd=tmp_path / "other")
-    assert ids(find("pagination", limit=1)) == [everyday[1].id]
-    assert ids(find("pagination", limit=1, all_projects=True)) == [theirs.id]
+    theirs = lore.add_episode("Cursor pagination", "Done.", cwd=tmp_path / "other")
+    assert ids(find("cursor pagination", limit=1)) == [everyday[1].id]
+    assert ids(find("cursor pagination", limit=1, all_projects=True)) == [theirs.id]
     assert ids(find("pagination", owners=[theirs.owner])) == [theirs.id]
     assert everyday[1].id not in ids(find("pagination", exclude_ids=[everyday[1].id]))
     assert ids(find("pagination or photos", only_ids=[everyday[5].id])) == [everyday[5].id]
