@@ -16,6 +16,7 @@ from .seen import block_budget, seen_by_model
 
 _RULES_SHARE = 0.25
 _RULE_TOKENS = 80
+_MOST_RULES = 30
 _REPLACEMENT_TOKENS = 120
 _SMALLEST_USEFUL_BUDGET = FRAME_TOKENS + 50
 # Past this many turns of a session, "where were we?" is about that session.
@@ -64,9 +65,7 @@ def _add_retractions(draft: Draft) -> None:
 
 def _add_standing_rules(draft: Draft, share: int) -> None:
     """Rules in view count against the share too, so that those which did not fit never trickle in later."""
-    for rule in view.standing_rules(draft.call.store, draft.call.project):
-        if share < _RULE_TOKENS // 4:
-            return
+    for rule in view.standing_rules(draft.call.store, draft.call.project)[:_MOST_RULES]:
         cost = estimate_tokens(item_for(draft.call, rule, _RULE_TOKENS, section="preferences").render())
         if cost > share:
             draft.drop(rule, "the standing rules' share of the budget is used")

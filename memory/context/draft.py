@@ -34,11 +34,8 @@ class Draft:
         """Quote up to `tokens` of a memory, or fewer if that is what fits."""
         if memory.id in self.block:
             return True
-        if why_not := self.seen.why_not(memory):
+        if why_not := self.seen.why_not(memory) or self._marked_out(memory, place):
             self.drop(memory, why_not)
-            return False
-        if self.call.store.part(Marks).is_disputed(memory.id):
-            self.drop(memory, "it was reported as incorrect")
             return False
         judged = self.judged.get(memory.id)
         # An ending is quoted for its conclusion, wherever the prompt's words fall in it.
@@ -61,6 +58,13 @@ class Draft:
         """Those that were kept come first."""
         listed = [self._candidate(memory, why) for memory, why in self._verdicts.values()]
         return sorted(listed, key=lambda candidate: not candidate.kept)
+
+    def _marked_out(self, memory: Memory, place: str) -> str:
+        """An archived ending is still shown, because the live start of its thread would mislead alone."""
+        marks = self.call.store.part(Marks)
+        if marks.is_disputed(memory.id):
+            return "it was reported as incorrect"
+        return "it is archived" if marks.is_archived(memory.id) and place != "end" else ""
 
     def _candidate(self, memory: Memory, why: str) -> Candidate:
         text = one_line(memory.text, 100)

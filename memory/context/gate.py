@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ...core.records.episode import Episode
 from ..index.terms import terms
 from ..recall.types import Hit, Ranking
-from .prompt import Reading, identifiers, is_filler
+from .prompt import Reading, is_filler
 
 # A short question may be wholly in other words. A long report on the same matter cannot avoid the same words, while
 # any two long reports sound alike.
@@ -27,6 +27,8 @@ _RIVAL_SESSION, _RIVAL_MEMORY = 5, 12
 
 # In rare words. Any two texts share something.
 _SHARED_BY_CHANCE = 0.5
+# Shared words count in full from this far above the chance cosine, and for nothing this much lower.
+_AGREED, _AGREEMENT_SPAN = 0.05, 0.25
 
 _SHARED_NAME = 0.2
 _MISSING_NAMES = 0.1
@@ -37,6 +39,10 @@ _ONLY_THE_PERIOD = 0.5
 
 _MOST_NAMES = 20
 _NAME_CHARS = 2000
+# snake_case, camelCase, and `a word in backticks`.
+_IDENTIFIER = re.compile(
+    r"(?<![\w/.-])(?:[A-Za-z]\w*_\w+|[A-Za-z][a-z0-9]+[A-Z]\w+)(?![\w/]|\.\w)|(?<=`)\w{3,}(?=[`(])"
+)
 _ERROR_CODE_OR_FILE = re.compile(r"\b[A-Z]{6,}\b|\b[\w-]{3,}\.[a-z]{1,4}\b")
 # Grammar in languages that the index has no stop words for: short words, kana, and the commonest pairs of characters.
 _FOREIGN_GRAMMAR = re.compile(
@@ -56,8 +62,10 @@ class Gate:
     def __init__(self, ranking: Ranking, reading: Reading) -> None:
         self._ranking = ranking
         self._reading = reading
-        self._words = {word: self._rarity(holders) for word, holders in ranking.terms.items() if not is_filler(word)}
-        self._identifiers = _as_terms(identifiers(reading.query))
+        self._words = {
+            word: rarity(holders, ranking.searched) for word, holders in ranking.terms.items() if not is_filler(word)
+        }
+        self._identifiers = _as_terms(_IDENTIFIER.findall(reading.query[:_NAME_CHARS]))
         self._names = self._identifiers | _as_terms(_ERROR_CODE_OR_FILE.findall(reading.query[:_NAME_CHARS]))
         self._chance = self._chance_cosine()
 
@@ -78,7 +86,7 @@ class Gate:
         meaning = 0 if hit.cosine is None else hit.cosine - self._chance
         entity = _NAMED_ENTITY / hit.hops if hit.hops else 0
         # Words that are shared while the meaning is not are mostly the same words for other things.
-        agreement = 1 if hit.cosine is None else min(1, max(0, hit.cosine) / (self._chance + _BAR_FOR_SHORT))
+        agreement = 1 if hit.cosine is None else min(1, max(0, 1 + (meaning - _AGREED) / _AGREEMENT_SPAN))
         ties = self._naming(hit) + entity + _ASKED_FOR * asked + _IN_PERIOD * in_period
         return meaning + agreement * self._coverage(hit) + ties
 
@@ -93,11 +101,6 @@ class Gate:
         by_size = min(_CHANCE_IN_LARGE_STORE, 0.1 + 0.03 * math.log(self._ranking.searched or 1))
         return min(_CHANCE_AT_MOST, max(_CHANCE_IN_SMALL_STORE, by_size, *rivals))
 
-    def _rarity(self, holders: int) -> float:
-        """1 for a word that no memory holds. A small store counts as a sample, or all its words would be common."""
-        size = self._ranking.searched + 20
-        return math.log(size / (holders + 1)) / math.log(size)
-
     def _coverage(self, hit: Hit) -> float:
         """As if the prompt had one more rare word, since all of a one-word prompt proves little."""
         is_foreign = hit.cosine is None and self._ranking.semantic
@@ -111,6 +114,12 @@ class Gate:
         if rarities:
             return _SHARED_NAME * max(rarities) ** 2
         return -_MISSING_NAMES if self._identifiers else 0
+
+
+def rarity(holders: int, searched: int) -> float:
+    """1 for a word that no memory holds. A small store counts as a sample, or all its words would be common."""
+    size = searched + 20
+    return max(0.01, math.log(size / (holders + 1)) / math.log(size))
 
 
 def _as_terms(names: list[str]) -> set[str]:

@@ -21,7 +21,6 @@ _SHARE_OF_BEST = 0.6
 _CLEARLY = 0.1
 _MOST_STATEMENTS = 6
 _MOST_THREADS = 3
-_MOST_AMENDMENTS = 2
 _STATEMENTS_SHARE = 0.4
 _STATEMENT_TOKENS = 160
 _ENDING_TOKENS = 260
@@ -140,7 +139,7 @@ def _add_threads(draft: Draft, passed: list[Judged]) -> None:
             elif ending.id in covered:
                 draft.show(start, "relevant", _TURN_TOKENS, place="earlier", project=one.project)
             else:
-                for later in threads.taking_up(thread)[:_MOST_AMENDMENTS] if count == 1 else ():
+                for later in threads.taking_up(thread):
                     _show_amendment(draft, later, one.project)
                     covered.update(turn.id for turn in later.turns)
                 _show_thread(draft, thread, _ENDING_TOKENS if is_clear else _STATEMENT_TOKENS, one.project)

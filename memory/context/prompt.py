@@ -46,7 +46,8 @@ _ABOUT_THE_PAST = re.compile(
     r"|(?:did|didn't|have|had) (?:we|i) (?!just)|(?:we|i) (?:decided|agreed|discussed|chose|settled|tried|said))"
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:same|other|another|too|also|again|likewise|(?:what|how) about|(?:did|have) we .*\b(?:it|that|this))\b"
+    r"\b(?:same|other|another|too|also|again|likewise|(?:what|how) about"
+    r"|(?:did|have) we .*\b(?:it|that|this))\b"
 )
 _ANSWERS = re.compile(r"\W*(?:no|nope|yes|yeah|yep|exactly|agreed|actually|but|wait|instead|still|that|it)\b", re.I)
 _REFERS_TO_THE_TALK = re.compile(r"\b(?:it|that|this|those|these|them)\b")
@@ -61,13 +62,6 @@ _LIVE_STATE = re.compile(
 )
 _ASKS_FOR_MORE = re.compile(r"\b(?:why|how|decided?|agreed?|remember|supposed|should)\b")
 _ROUTINE_COMMAND = re.compile(r"(?:ls|pwd|git (?:status|diff|log)|(?:commit|push|undo|revert|retry|run) ?)+")
-
-
-_NAME_CHARS = 2000
-# snake_case, camelCase, and `a word in backticks`.
-_IDENTIFIER = re.compile(
-    r"(?<![\w/.-])(?:[A-Za-z]\w*_\w+|[A-Za-z][a-z0-9]+[A-Z]\w+)(?![\w/]|\.\w)|(?<=`)\w{3,}(?=[`(])"
-)
 
 
 @dataclass(frozen=True)
@@ -89,10 +83,6 @@ def topic_words(text: str) -> list[str]:
 def answers(text: str) -> bool:
     """Whether a prompt opens as an answer to the turn before it."""
     return bool(_ANSWERS.match(text))
-
-
-def identifiers(text: str) -> list[str]:
-    return _IDENTIFIER.findall(text[:_NAME_CHARS])
 
 
 def is_filler(word: str) -> bool:

@@ -7,25 +7,28 @@ decided comes later and shares few words with the prompt, but it follows from th
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from ...core.records.episode import Episode
-from ...core.records.memory import memory_from_json
+from ...core.records.memory import Memory, memory_from_json
 from ..index.service import Index
 from ..index.terms import terms
 from ..store import Store
-from .prompt import answers, identifiers, topic_words
+from .echoes import echoes
+from .prompt import answers, topic_words
 
 _TURNS_AHEAD = 16
 _MOST_DETOURS = 2
-_MOST_COMPARED = 3
+_MOST_ECHOES = 6
+_MOST_AMENDMENTS = 2
 # Topic words that a prompt needs to say something by itself: with its reply, and when it has none.
 _FEWEST_TOPIC_WORDS, _FEWEST_WITHOUT_REPLY = 4, 20
 
-# How alike two turns must be to belong to one thread, and to be the same matter in two sessions. Each is a least
-# value, and a margin over what is usual: within one piece of work, every turn resembles every other.
+# Each is a least value, and a margin over what is usual: within one piece of work, every turn resembles every other.
+# The likeness of two turns in one thread:
 _ON_TOPIC, _ON_TOPIC_MARGIN = 0.33, 0.05
-_SAME_MATTER, _SAME_MATTER_MARGIN = 0.58, 0.3
-_FOR_A_RARE_NAME = 0.18
+# For one matter in two sessions, their likeness plus the share of the earlier ending's words that the later one holds:
+_SAME_MATTER, _SAME_MATTER_MARGIN = 0.75, 0.5
 _FEWEST_FOR_USUAL = 8
 
 # Brings the overlap of two turns' words to about the scale of their cosine.
@@ -67,23 +70,22 @@ class Threads:
     def taking_up(self, thread: Thread) -> list[Thread]:
         """Later sessions that return to the thread's matter, latest first. They may amend it in other words."""
         first, last = thread.turns[0], thread.turns[-1]
-        candidates = [
-            (max(self._likeness(hit, first), self._likeness(hit, last)), hit)
-            for hit in self._hits
-            if hit.at > last.at and hit.session_id != last.session_id and hit.owner == last.owner and hit.form == "turn"
-        ]
-        needed = max(_SAME_MATTER, self._usual(first) + _SAME_MATTER_MARGIN)
-        found: dict[str, Thread] = {}
-        for closeness, hit in sorted(candidates, key=lambda pair: -pair[0])[:_MOST_COMPARED]:
-            if hit.session_id not in found and closeness >= needed - _FOR_A_RARE_NAME:
-                later = self.follow(hit)
-                if closeness >= needed or self._share_a_rare_name(thread, later):
-                    found[hit.session_id] = later
-        return sorted(found.values(), key=lambda later: -later.turns[-1].at)
+        shares = echoes(self._store, last, self._terms_of(last), _MOST_ECHOES)
+        self._load_vectors([*shares, first.id, last.id])
+        needed = max(_SAME_MATTER, self._usual(first) + _SAME_MATTER_MARGIN) if shares else 0
+        turns = self._store.journal.get_many(memory_id for memory_id in shares if memory_id not in self._in_view)
+        starts: dict[str, Episode] = {}
+        for turn in (turns[memory_id] for memory_id in shares if memory_id in turns):
+            if (
+                _is_kept_turn(turn)
+                and shares[turn.id] + max(self._likeness(turn, first), self._likeness(turn, last)) >= needed
+            ):
+                starts.setdefault(turn.session_id, turn)
+        return [self.follow(turn) for turn in sorted(starts.values(), key=lambda turn: -turn.at)[:_MOST_AMENDMENTS]]
 
     def _follow(self, start: Episode) -> list[Episode]:
         later = _turns_after(self._store, start)
-        self._vectors |= self._store.part(Index).vectors([turn.id for turn in later if turn.id not in self._vectors])
+        self._load_vectors([turn.id for turn in (start, *later)])
         needed = max(_ON_TOPIC, self._usual(start) + _ON_TOPIC_MARGIN) if later else 0
         turns, length, detours = [start], 1, 0
         for turn in later:
@@ -123,27 +125,24 @@ class Threads:
             self._terms[turn.id] = set(terms(f"{turn.prompt[:_COMPARED_CHARS]} {turn.reply[-_COMPARED_CHARS:]}"))
         return self._terms[turn.id]
 
-    def _share_a_rare_name(self, one: Thread, other: Thread) -> bool:
-        def sessions_with(name: str) -> int:
-            return len({hit.session_id for hit in self._hits if name in hit.prompt or name in hit.reply})
-
-        return any(sessions_with(name) <= _MOST_COMPARED for name in _names_in(one) & _names_in(other))
+    def _load_vectors(self, ids: Sequence[str]) -> None:
+        self._vectors |= self._store.part(Index).vectors([key for key in ids if key not in self._vectors])
 
 
 def is_pleasantry(turn: Episode) -> bool:
     return len(topic_words(turn.prompt)) + len(topic_words(turn.reply)) < _FEWEST_TOPIC_WORDS
 
 
-def _names_in(thread: Thread) -> set[str]:
-    return {name for turn in (thread.turns[0], thread.turns[-1]) for name in identifiers(turn.text)}
+def _is_kept_turn(memory: Memory) -> TypeGuard[Episode]:
+    """A turn, and not on a branch of its session that the user left."""
+    return isinstance(memory, Episode) and memory.form == "turn" and memory.outcome != "abandoned"
 
 
 def _turns_after(store: Store, start: Episode) -> list[Episode]:
-    """The next turns of the session, without those on a branch that the user left."""
     rows = store.database.rows(
         "SELECT body FROM memories INDEXED BY memories_by_session JOIN bodies USING (seq) "
         "WHERE session_id = ? AND at > ? AND owner = ? ORDER BY at LIMIT ?",
         (start.session_id, start.at, start.owner, _TURNS_AHEAD),
     )
     turns = (memory_from_json(body) for (body,) in rows)
-    return [turn for turn in turns if isinstance(turn, Episode) and turn.form == "turn" and turn.outcome != "abandoned"]
+    return [turn for turn in turns if _is_kept_turn(turn)]

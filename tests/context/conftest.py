@@ -23,7 +23,7 @@ class Session:
         self.lore.store.part(Index).settle()
         request = {"prompt": prompt, "visible": self.visible, "blocks": self.blocks} | fields
         injection = self.lore.run("turn-start", caller=self.caller, **request)
-        said = time.time_ns() // 10**6
+        said = time.time_ns() // 10**6 + 60_000  # never the millisecond of a turn that the test adds next
         self.visible.append({"timestamp": said, "text": prompt})
         if injection.block:
             ElementTree.fromstring(injection.block)

@@ -13,12 +13,12 @@ def on_disk(lore):
 
 
 def test_explain_says_why_each_candidate_was_kept_or_dropped(lore, chat, session):
-    [kept], [dropped] = chat(POOL), chat(("Why is the logo small?", "It is 20 px wide."), days_ago=5)
+    [kept], [dropped] = chat(POOL), chat(("Draw the workers on the about page.", "Added a team photo."), days_ago=5)
     block = session.ask(QUESTION)
     explanation = lore.run("explain")
     assert explanation.block == block == lore.run("context").block
     verdicts = {candidate.id: (candidate.kept, candidate.reason) for candidate in explanation.candidates}
-    assert verdicts == {kept.id: (True, "relevant"), dropped.id: (False, "below the bar")}
+    assert verdicts == {kept.id: (True, "relevant"), dropped.id: (False, "much weaker than the best match")}
     assert f"kept    {kept.short_id}" in explanation.render()
     session.ask(QUESTION)
     assert "already injected" in lore.run("explain").render()

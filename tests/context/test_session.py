@@ -3,6 +3,7 @@
 import time
 
 from pi_lore.core.text import estimate_tokens
+from pi_lore.memory.lifecycle.marks import Marks
 
 from tests.support.facts import learn, say, teach
 from tests.support.lore import git
@@ -104,6 +105,18 @@ def test_a_forgotten_fact_does_not_return_through_its_episode(lore, session, ask
     lore.run("forget", id=fact.id)
     assert f'id="{turn.short_id}" reason="partly forgotten"' in session.ask("ok")
     assert "bluefinch" not in ask("are deploys manual, and what is the release codename?")
+
+
+def test_what_is_archived_or_reported_as_incorrect_is_not_injected(lore, chat, session, ask):
+    [turn] = chat(POOL)
+    marks = lore.store.part(Marks)
+    marks.archive([turn.id], time.time())
+    assert not ask(QUESTION)
+    marks.revive([turn.id])
+    assert session.ask(QUESTION)
+    lore.run("feedback", id=turn.id, rating="incorrect")
+    assert f'<retracted id="{turn.short_id}" reason="incorrect">' in session.ask("ok")
+    assert not ask(QUESTION)
 
 
 def test_a_fact_from_an_unmerged_branch_is_labelled(lore, ask):

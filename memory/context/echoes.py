@@ -1,0 +1,37 @@
+"""Later turns that repeat a thread's rare words. An amendment speaks of the decision, and not of the first symptom."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ...core.records.episode import Episode
+from ..index.arrays import best
+from ..index.service import Index
+from ..index.terms import term_key
+from ..store import Store
+from .gate import rarity
+
+_MOST_TERMS = 40
+
+
+def echoes(store: Store, ending: Episode, terms: Collection[str], count: int) -> dict[str, float]:
+    """The best `count` episodes of later sessions, each with the share of `terms` that it holds, weighted by rarity."""
+    with store.part(Index).searching() as mirror, mirror.catalog.lock:
+        catalog = mirror.catalog
+        if ending.id not in catalog.row_of:
+            return {}
+        rows = len(catalog.ids)
+        later = catalog.scope(["episode"], [ending.owner]) & (catalog.times[:rows] > ending.at)
+        later &= catalog.sessions[:rows] != catalog.sessions[catalog.row_of[ending.id]]
+        if not later.any():
+            return {}
+        keys = [term_key(term) for term in sorted(terms)]
+        frequencies: list[int] = catalog.postings.frequencies(keys).tolist()
+        rarest = sorted(zip(frequencies, keys, strict=True))[:_MOST_TERMS]
+        weights = [rarity(frequency, len(catalog.row_of)) for frequency, _ in rarest]
+        held = np.zeros(rows, np.float32)
+        for holders, weight in zip(
+            catalog.postings.score([key for _, key in rarest], later).holders, weights, strict=True
+        ):
+            held[holders] += weight
+        return {catalog.ids[row]: held.item(row) / sum(weights) for row in best(held, count).tolist() if held[row]}
