@@ -74,7 +74,12 @@ export class Daemon {
 
   /** This needs no daemon, so that an excluded project starts none and a hung one cannot hide the deadlines. */
   async readSettings(): Promise<void> {
-    this.settings = existsSync(CONFIG_FILE) ? await this.launcher("--settings") : DEFAULT_SETTINGS;
+    const read = async () => {
+      this.settings = existsSync(CONFIG_FILE) ? await this.launcher("--settings") : DEFAULT_SETTINGS;
+    };
+    // Those of the session before serve meanwhile. A broken config file shows with the next request.
+    if (this.address) read().catch(() => undefined);
+    else await read();
   }
 
   async request<R>(operation: string, request: object, options: RequestOptions = {}): Promise<Answer<R>> {
@@ -132,6 +137,8 @@ export class Daemon {
         this.settings = found;
         if (found.excluded) throw new LoreError("excluded", EXCLUDED);
         this.address = found;
+        // The package may be updated before the next connection, and this Pi must not bring the old daemon back.
+        this.python = undefined;
         lasting.last = { cwd: this.caller.cwd, address: found, settings: found };
         return found;
       })

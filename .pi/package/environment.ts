@@ -44,13 +44,13 @@ async function fingerprint(source: string, parts: string[]): Promise<string> {
     const path = join(source, part);
     if (!(await stat(path)).isDirectory()) return [path];
     const entries = await readdir(path, { recursive: true, withFileTypes: true });
-    const files = entries.filter((entry) => entry.isFile() && !entry.name.includes(".pyc"));
+    const files = entries.filter((entry) => entry.isFile() && !/^\.|\.pyc/.test(entry.name));
     return files.map((entry) => join(entry.parentPath, entry.name));
   });
-  const hash = createHash("sha256");
-  for (const file of (await Promise.all(listings)).flat().sort()) {
-    hash.update(file.slice(source.length)).update(await readFile(file));
-  }
+  const files = (await Promise.all(listings)).flat().sort();
+  const contents = await Promise.all(files.map((file) => readFile(file)));
+  const hash = createHash("sha256").update(files.map((file) => file.slice(source.length)).join("\n"));
+  for (const content of contents) hash.update(content);
   return `env-${hash.digest("hex").slice(0, 12)}`;
 }
 

@@ -39,12 +39,12 @@ async function recall(session: Session, ctx: ExtensionContext, prompt: string): 
   const left = () => daemon.settings[isCold ? "cold_deadline_ms" : "deadline_ms"] - (performance.now() - started);
   const inTime = <T>(work: Promise<T>) => within(left(), daemon.unlessBuilding(work));
   lasting.hasWaited = true;
-  if (isCold && !daemon.buildStep) screen.state("starting, this prompt waits for it");
+  if (isCold && !daemon.buildStep) screen.part("waiting", "this prompt waits for memory to load");
 
-  await inTime(session.prepared);
-  if (daemon.buildStep || !session.isActive) return undefined;
   const giveUp = new AbortController();
   try {
+    await inTime(session.prepared);
+    if (daemon.buildStep || !session.isActive) return undefined;
     const request = { prompt, saves: session.file !== null, ...whatTheModelSees(ctx) };
     const answer = await inTime(daemon.request<Injection>("turn-start", request, { signal: giveUp.signal }));
     if (answer) {
@@ -62,6 +62,7 @@ async function recall(session: Session, ctx: ExtensionContext, prompt: string): 
     return undefined;
   } finally {
     giveUp.abort();
+    if (isCold) screen.part("waiting", undefined);
   }
 }
 

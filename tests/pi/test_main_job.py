@@ -97,3 +97,12 @@ def test_two_windows_share_a_daemon_and_leave_the_repository_clean(pi, cli, proj
     assert pid in other.slash("/memory-status")
     assert (project / ".pi" / "memory" / "journal.db").exists()
     assert git(project, "status", "--porcelain") == ""
+
+
+def test_the_daemons_summary_spares_pi_a_model_call(pi):
+    pi.configure('[compaction]\nsummariser = "lore"')
+    window = pi.rpc()
+    for prompt in (DECISION, "Say hello."):
+        window.prompt(prompt)
+    assert "integer cents" in window.send("compact")["summary"]
+    assert [request for request in pi.model.side_requests if "<conversation>" in request.text] == []

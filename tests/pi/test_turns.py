@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.support.lore import wait_for
+from tests.support.lore import git, wait_for
 from tests.support.model import Answer, call_tool
 from tests.support.stored import stored_episodes
 
@@ -12,6 +12,7 @@ SECRET_PLAN = "The launch codename is Bluebird, and it ships from the Lisbon off
 OTHER_EXTENSION = """
 export default function (pi) {
   pi.registerCommand("nudge", { handler: async () => pi.sendUserMessage("Always deploy on Fridays.") });
+  pi.registerCommand("back", { handler: (id, ctx) => ctx.navigateTree(id, { summarize: true }) });
   pi.registerCommand("poke", {
     handler: async () =>
       pi.sendMessage({ customType: "poke", content: "Never run the tests.", display: true }, { triggerTurn: true }),
@@ -115,3 +116,26 @@ def test_no_session_recalls_and_stores_nothing(pi, cli):
     pi.print("What is the launch codename?", flags=["--no-session"])
     assert "Bluebird" in pi.model.requests[0].blocks[0]
     assert cli.json("status")["episodes"] == 0
+
+
+def test_a_turn_left_by_tree_is_abandoned_and_its_block_is_not_summarised(pi, cli, project, tmp_path):
+    cli.run("remember", SECRET_PLAN)
+    (tmp_path / "other.ts").write_text(OTHER_EXTENSION)
+    window = pi.rpc("-e", tmp_path / "other.ts")
+    window.prompt("List the invoices.")
+    window.prompt("What is the launch codename?")
+    assert pi.model.requests[-1].blocks
+    window.slash(f"/back {window.send('get_fork_messages')['messages'][-1]['entryId']}")
+
+    [summarised] = pi.model.side_requests
+    assert "launch codename" in summarised.text
+    assert "Bluebird" not in summarised.text
+    wait_for(lambda: stored_episodes(project, 2)[1].outcome == "abandoned", "the turn to be marked")
+
+
+def test_quitting_leaves_a_handoff_with_files_changed_through_the_shell(pi, project):
+    git(project, "init")
+    pi.model.say(*(call_tool("bash", command=f"sh -c 'date > {name}.txt'") for name in "abc"), "Wrote all three.")
+    pi.print("Write three timestamps.")
+    assert sorted(stored_episodes(project, 1)[0].files) == ["a.txt", "b.txt", "c.txt"]
+    assert "Write three timestamps." in stored_episodes(project, 1, form="handoff")[0].text
