@@ -164,10 +164,11 @@ export class PickerView implements Component, Focusable {
   private message({ role, text, marks }: Excerpt, width: number): string[] {
     const { theme } = this;
     const characters = Array.from(text);
-    // Half a line of lead-in, counting each character as wide, keeps the first match in sight.
+    // A short lead-in, from the start of a word, keeps the first match in sight.
     const firstMark = marks[0]?.[0] ?? 0;
     const isFar = visibleWidth(characters.slice(0, firstMark).join("")) > width;
     let position = isFar ? Math.max(firstMark - Math.floor(width / 4), 0) : 0;
+    if (isFar) position += characters.slice(position, firstMark).indexOf(" ") + 1;
     let line =
       theme.fg(role === "user" ? "accent" : "muted", `${role === "user" ? "you" : role}: `) + (isFar ? "…" : "");
     for (const [start, end] of marks) {

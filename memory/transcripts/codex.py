@@ -38,6 +38,8 @@ def read(entries: Iterable[tuple[int, Json]], transcript: Transcript) -> None:
                 if last_said == (step.kind, step.text.strip()):
                     continue
                 last_said = (step.kind, step.text.strip())
+            elif last_said and last_said[0] == "user":  # the same words may now be said again
+                last_said = None
             step.id, step.written, step.provider, step.model = as_name(payload.get("id")), written, provider, model
             step.origin = "subagent" if is_subagent else "user"
             transcript.append(step)

@@ -137,4 +137,4 @@ def _custom_message(message: Json) -> Step:
     if message.get("customType") == BLOCK_MESSAGE:
         ids = as_list(as_object(message.get("details")).get("ids"))
         return Step("block", memory_ids=tuple(filter(None, map(as_name, ids))))
-    return Step("extension", text_of(message.get("content")))
+    return Step("extension", text_of(message.get("content")), origin="extension")

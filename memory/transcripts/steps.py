@@ -13,7 +13,7 @@ StepKind = Literal[
     "assistant",
     "result",  # of a tool call
     "shell",  # a command that the user ran, with its output
-    "extension",  # a message to the model from other software
+    "extension",  # a message that starts a turn only if the model answers it
     "summary",
     "block",  # injected memory
     "input",  # says how the next user message came about

@@ -130,7 +130,7 @@ class _Grouper:
         if place.waiting and step.kind == "assistant":
             trigger = place.waiting[-1]
             if trigger.kind == "extension" and (turn is None or turn.ending):
-                turn = self._open(trigger, "extension", place)
+                turn = self._open(trigger, trigger.origin, place)
             place = replace(place, turn=turn, waiting=tuple(each for each in place.waiting if each.kind == "shell"))
         if turn:
             self._join(turn, step)

@@ -1,4 +1,7 @@
+import subprocess
+
 from tests.support.lore import wait_for
+from tests.support.pi import CHECKOUT, TOOLS
 from tests.support.transcripts import START_MS, Session
 
 
@@ -35,3 +38,26 @@ def test_type_move_and_enter_resumes_the_right_session(pi, project, tmp_path):
 def test_outside_the_tui_it_prints_the_list(pi, project):
     Session(project).turn("the pool has a deadlock").save()
     assert "the pool has a «deadlock»" in pi.print("/rs deadlock").stdout
+
+
+SLOW_FIRST_REPLY = """
+const { PickerState } = await import(process.argv[1]);
+const asked = [];
+const search = async ({ query, session }) => {
+  if (!session) asked.push(query);
+  if (query === "a") await new Promise((resolve) => setTimeout(resolve, 50));
+  return { results: [1, 2].map((row) => ({ path: query + row, excerpts: [] })) };
+};
+const state = new PickerState(search, () => {}, "a", false);
+state.setQuery("ab");
+state.setQuery("abc");
+state.move(1);
+const chosen = await state.choice();
+process.once("beforeExit", () => console.log(asked.join(), chosen.path, state.hit.path));
+"""
+
+
+def test_a_slow_reply_never_wins_and_keys_typed_ahead_act_on_the_newest_list():
+    module = (CHECKOUT / ".pi" / "package" / "picker-state.ts").as_uri()
+    command = [TOOLS / "node", "--input-type=module", "--eval", SLOW_FIRST_REPLY, module]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "a,abc abc2 abc2\n"

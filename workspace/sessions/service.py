@@ -133,6 +133,7 @@ class Sessions(Part):
         if now != before:
             for name in before.keys() - now.keys():
                 self._hide(folder.files.pop(name, _File()))
+                self.store.report(f"session {name}", None)
                 self._on_disk(partial(self._cache.discard, str(Path(folder.path, name))))
             changed = [name for name, signature in now.items() if before.get(name) != signature]
             folder.signatures, folder.loaded_for = now, set()
@@ -151,6 +152,7 @@ class Sessions(Part):
         old = folder.files.get(name, _File())
         self._hide(old)
         file = folder.files[name] = _File()
+        self.store.report(f"session {name}", None)
         try:
             header = read_pi_header(Path(path))
             file.cwd = os.path.realpath(header.cwd or os.sep) if header else ""
@@ -161,7 +163,7 @@ class Sessions(Part):
         except FileNotFoundError:
             return
         except OSError as error:
-            self.store.report("session search", f"Cannot read {path}: {error.strerror}. Check its permissions.")
+            self.store.report(f"session {name}", f"Cannot read {path}: {error.strerror}. Check its permissions.")
         if file.extract is None:
             self._on_disk(partial(self._cache.discard, path))
         self._show(folder, file, is_new=True)
