@@ -6,7 +6,6 @@ from datetime import datetime, timedelta, tzinfo
 from ..core.api.bridge import ModelUsage
 from ..core.api.learning import DaySpend, ModelSpend, total_usage
 from ..core.clock import iso_date, zone_named
-from ..core.errors import LoreError
 from ..memory.store import Part
 
 _HOUR = 3600
@@ -17,7 +16,7 @@ _SUMS = (
 )
 
 
-class CapReachedError(LoreError):
+class CapReachedError(Exception):
     def __init__(self, message: str, until: float, *, is_daily: bool) -> None:
         super().__init__(message)
         self.until = until

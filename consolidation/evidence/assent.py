@@ -1,5 +1,6 @@
 """Decisions that take two turns: the assistant proposes, and the user says yes or no."""
 
+import re
 from dataclasses import dataclass
 
 from ...core.records.episode import Episode
@@ -7,6 +8,9 @@ from . import wording
 from .grounding import denies, share, supports, terms
 from .reading import Reading
 from .voices import Passage, find_quote, own_sentences, plain, sentences
+
+_ALTERNATIVES = re.compile(r" or (?!not\b)")
+_LIST_ITEM = re.compile(r"[-*] |\d+[.)] ")
 
 
 @dataclass(frozen=True)
@@ -57,5 +61,16 @@ def _proposal(episode: Episode, quoted: str, wanted: set[str]) -> Passage | None
         found = find_quote(best[:400], reply)
     if not found or not supports(found.sentence, wanted):
         return None
-    offered = wording.PROPOSING.search(found.sentence) or "?" in episode.reply[-400:] or "？" in episode.reply[-400:]
-    return Passage(episode, "assistant", found.quote, found.sentence) if offered else None
+    return Passage(episode, "assistant", found.quote, found.sentence) if _is_offer(found.sentence, episode) else None
+
+
+def _is_offer(sentence: str, episode: Episode) -> bool:
+    """Whether a yes or a no could be about this sentence. "Redis or Kafka" is answered by neither."""
+    if _ALTERNATIVES.search(sentence):
+        return False
+    if wording.PROPOSING.search(sentence) or wording.is_question(sentence):
+        return True
+    *body, closing = [plain(each) for each in sentences(episode.reply)]
+    if not (wording.PROPOSING.search(closing) or wording.ASKS_LEAVE.search(closing)):
+        return False
+    return bool(_LIST_ITEM.match(sentence)) or not any(wording.PROPOSING.search(other) for other in body)

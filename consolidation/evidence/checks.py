@@ -8,7 +8,7 @@ from . import wording
 from .assent import Exchange, find_exchange
 from .grounding import denies, missing, share, supports, terms
 from .reading import Reading, UnsupportedError
-from .speakers import cite, weigh_other, weigh_user
+from .speakers import cite, stating, weigh_other, weigh_user
 from .voices import Passage, find_quote, outside_text, own_sentences, plain
 
 _MAX_ENTITIES = 8
@@ -37,7 +37,8 @@ def _claim(proposal: Proposal, reading: Reading) -> Claim:
     if passage.episode.id not in reading.new_ids:
         raise UnsupportedError("it rests on a turn that was only context")
     if not supports(passage.sentence, wanted) and not _states_outcome(proposal, passage):
-        raise UnsupportedError("the quote does not say that")
+        proposal = _in_own_words(proposal, passage)
+        wanted = terms(proposal.value)
     denied = denies(passage.sentence, wanted)
     says_no = proposal.rejected or wording.NEGATION.search(plain(proposal.text))
     if (denied and not says_no) or (not wording.NEGATION.search(passage.sentence) and denies(proposal.text, wanted)):
@@ -83,6 +84,15 @@ def _agreed(proposal: Proposal, exchange: Exchange, wanted: set[str], reading: R
     return _build(proposal.model_copy(update=settled), exchange.answer, "decision", evidence, reading)
 
 
+def _in_own_words(proposal: Proposal, passage: Passage) -> Proposal:
+    """A standing wish whose value the model put in other words is kept as the user put it."""
+    is_wish = passage.voice == "user" and proposal.kind == "preference" and wording.LASTING.search(passage.sentence)
+    if not is_wish or not share(terms(proposal.text), terms(passage.sentence)):
+        raise UnsupportedError("the quote does not say that")
+    said = one_line(passage.sentence, 400)
+    return proposal.model_copy(update={"text": said, "value": said, "replaces": []})
+
+
 def _without_offer(sentence: str) -> str:
     offer = wording.OFFER.match(sentence)
     return sentence[offer.end() :] if offer else ""
@@ -97,16 +107,19 @@ def _states_outcome(proposal: Proposal, passage: Passage) -> bool:
 
 
 def _grounded_text(proposal: Proposal, passage: Passage, kind: FactKind, reading: Reading) -> str:
-    """The sentence to store. A true quote must not carry in words from nowhere, or from a file or page."""
+    """The sentence to store. A true quote must not carry in words from nowhere, a what-if, a file or a page."""
     episode, claimed = passage.episode, terms(proposal.text)
     turns = [turn for turn in (reading.before(episode), episode) if turn]
-    heard = [passage.sentence, *(sentence for turn in turns for sentence in own_sentences(turn))]
+    stated = stating(passage.sentence, terms(proposal.value))
+    own = [plain(sentence) for turn in turns for sentence in own_sentences(turn)]
+    heard = [stated, *(sentence for sentence in own if not wording.is_what_if(sentence))]
     heard += [f"{fact.subject} {fact.attribute}" for fact in reading.known]
     if passage.voice == "user":
         unsaid = missing(claimed - terms(proposal.attribute), terms("\n".join(heard)))
         planted = unsaid - missing(unsaid, terms("\n".join(map(outside_text, reading.turns))))
-        if len(unsaid if kind == "preference" else planted) > _REWORDING_ALLOWED:
-            return one_line(passage.sentence, 400)
+        only_wondered = unsaid & terms("\n".join(own))
+        if only_wondered or len(unsaid if kind == "preference" else planted) > _REWORDING_ALLOWED:
+            return one_line(stated if only_wondered else passage.sentence, 400)
     heard += [proposal.attribute, *(turn.reply for turn in turns)]
     heard += [f"{tool.target} {tool.output}" for tool in episode.tools] + list(episode.files)
     if share(claimed, terms("\n".join(heard))) >= _TEXT_GROUNDED:
@@ -118,7 +131,8 @@ def _grounded_text(proposal: Proposal, passage: Passage, kind: FactKind, reading
 
 def _build(proposal: Proposal, passage: Passage, kind: FactKind, evidence: list[Evidence], reading: Reading) -> Claim:
     from_user = passage.voice == "user"
-    named = terms(f"{proposal.text} {proposal.subject} {proposal.value} {passage.episode.text}")
+    said = [sentence for sentence in own_sentences(passage.episode) if not wording.is_what_if(plain(sentence))]
+    named = terms("\n".join([proposal.text, proposal.value, passage.episode.reply, *passage.episode.files, *said]))
     entities = [name for name in proposal.entities if len(name) <= _LONGEST_ENTITY and share(terms(name), named) > 0]
     outdated = [reading.known[number - 1] for number in proposal.replaces if 0 < number <= len(reading.known)]
     weak = passage.voice in ("assistant", "summary")

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 
-from .wording import NEGATION
+from ...memory.facts.entities import entity_key
+from .wording import FALSE_NEGATION, NEGATION
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_CJK}]+|[^\W_{_CJK}]+[+#]*")
+_WORD = re.compile(rf"[{_CJK}]+|\d+|[^\W\d_{_CJK}]+[+#]*")
 _IS_CJK = re.compile(f"[{_CJK}]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|s|e|ly)$")
-_CLAUSE_BREAK = re.compile(r"[,;:()—]| - | (?:but|and|so|because|to|for) ", re.IGNORECASE)
+_CLAUSE_BREAK = re.compile(r"[,;:()—]| - | (?:but|and|so|because|to|for|we|in favou?r of) ", re.IGNORECASE)
 _PREFIX_LENGTH = 4
 
 # Grammar, and the words in which any fact can be framed.
@@ -31,7 +32,7 @@ def terms(text: str) -> set[str]:
         if _IS_CJK.match(word):
             found.update(word[start : start + 2] for start in range(max(len(word) - 1, 1)))
         elif word not in _NO_CONTENT:
-            found.add(_ENDING.sub("", word))
+            found.add(_ENDING.sub("", entity_key(word) or word))
     return found
 
 
@@ -54,7 +55,7 @@ def denies(sentence: str, wanted: set[str]) -> bool:
     """Whether the sentence names these terms only after a negation in the same clause, as in "don't use Redis"."""
     affirmed: set[str] = set()
     negated: set[str] = set()
-    for clause in _CLAUSE_BREAK.split(sentence):
+    for clause in _CLAUSE_BREAK.split(FALSE_NEGATION.sub("", sentence)):
         negation = NEGATION.search(clause)
         split = negation.start() if negation else len(clause)
         affirmed |= terms(clause[:split])

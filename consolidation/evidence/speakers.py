@@ -25,7 +25,7 @@ def weigh_user(
 ) -> tuple[FactKind, list[Evidence]]:
     """The kind of fact that the user's sentence amounts to, and its evidence."""
     episode, sentence = passage.episode, passage.sentence
-    stated = _stating(sentence, wanted)
+    stated = stating(sentence, wanted)
     lasting = bool(wording.LASTING.search(sentence))
     if wording.REPORTED.search(stated) or wording.USER_WISH.search(stated):
         raise UnsupportedError("the user was quoting someone else")
@@ -40,7 +40,8 @@ def weigh_user(
             return "decision", [cite(passage), *_carried_out(episode, stated, wanted)]
     if earlier := reading.corrections.before(stated, episode):
         return "preference", [cite(passage), *earlier[:_EARLIER_QUOTES_KEPT]]
-    if not lasting and wording.CHORE.match(stated):
+    explains_how = proposal.kind in ("pattern", "code", "fact") and re.search(r"\b(?:with|via|using)\b", stated)
+    if not lasting and not explains_how and wording.CHORE.match(stated):
         raise UnsupportedError("an instruction for one task")
     if episode.outcome != "finished" and wording.DONE.search(proposal.text) and not wording.DONE.search(sentence):
         raise UnsupportedError(f"the work was {episode.outcome}, not finished")
@@ -61,7 +62,7 @@ def weigh_other(
         raise UnsupportedError("the user did not turn it down")
     is_rule = wording.RULE.search(f"{proposal.text}\n{passage.sentence}")
     if passage.tool:
-        if is_rule or proposal.kind == "decision":
+        if is_rule or proposal.kind in ("decision", "pattern"):
             raise UnsupportedError("a file or a tool's output cannot set a rule")
         if wording.WORKING_TREE.search(passage.tool.target):
             raise UnsupportedError("the state of the working tree")
@@ -76,13 +77,12 @@ def weigh_other(
 
 def _check_assistant(proposal: Proposal, passage: Passage, wanted: set[str], reading: Reading) -> None:
     episode = passage.episode
-    stated = _stating(passage.sentence, wanted)
+    stated = stating(passage.sentence, wanted)
     if wording.is_speculation(stated) or wording.PROPOSING.search(stated):
         raise UnsupportedError("a suggestion that the user did not accept")
-    wondered = any(
-        wording.is_speculation(plain(sentence)) and supports(sentence, wanted) for sentence in own_sentences(episode)
-    )
-    if wondered and not _changed_something(episode) and not any(supports(t.output, wanted) for t in episode.tools):
+    asked = [plain(said) for said in own_sentences(episode) if wording.is_speculation(said) and supports(said, wanted)]
+    observed = any(supports(tool.output, wanted) for tool in episode.tools) and not any(map(wording.is_what_if, asked))
+    if asked and not observed and not _changed_something(episode):
         raise UnsupportedError("an answer to a what-if")
     about_work = proposal.kind in ("decision", "project_state") or wording.DONE.search(f"{proposal.text}\n{stated}")
     if episode.outcome == "abandoned" or (episode.outcome != "finished" and about_work):
@@ -105,9 +105,10 @@ def _carried_out(episode: Episode, request: str, wanted: set[str]) -> list[Evide
     return [cite(Passage(episode, "assistant", report[:400], report))] if report else []
 
 
-def _stating(quoted: str, wanted: set[str]) -> str:
+def stating(quoted: str, wanted: set[str]) -> str:
     """Of the quoted sentences, the one that names the value."""
-    return max(sentences(quoted), key=lambda sentence: share(wanted, terms(sentence)), default=quoted)
+    parts = [clause for sentence in sentences(quoted) for clause in wording.clauses(sentence)]
+    return max(parts, key=lambda part: share(wanted, terms(part)), default=quoted)
 
 
 def _changed_something(episode: Episode) -> bool:

@@ -12,9 +12,10 @@ Voice = Literal["user", "tool", "assistant", "summary", "foreign"]
 
 _FENCE = re.compile(r'^\s*+(?:.{0,200}:\s*+)?(```+|~~~+|""")')
 _OPENING_TAG = re.compile(r"^\s*+<([A-Za-z][\w-]*+)(?:\s[^<>]*+)?>")
+# Quoted, a comment, or indented and no list item. Unlike a log line, it says nothing about the line after it.
+_SET_OFF_LINE = re.compile(r"\s*+(?:>|# |//|/\*)|(?: {4}|\t)(?!\s*+(?:[-*]|\d+\.) )")
 _MACHINE_LINE = re.compile(
-    r"""^(?:\ {4}|\t)(?!\s*(?:[-*]|\d+\.)\ )                       # indented, and no list item
-    |^\s*(?:>|\$\ |\#\ |//|/\*|<!--|@@|\+\+\+|diff\ --git|[{}]|at\ \S+\ \(|File\ "|Traceback|npm\ (?:ERR|WARN)|E\ {3})
+    r"""^\s*(?:\$\ |<!--|@@|\+\+\+|diff\ --git|[{}]|at\ \S+\ \(|File\ "|Traceback|npm\ (?:ERR|WARN)|E\ {3})
     |^\s*(?:[➜❯λ]\ |[\w.-]+@[\w.-]+[:\ ].{0,80}[$%\#]\ |PS\ [A-Z]:)       # a shell's prompt
     |^\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d[T\ ]\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2}\ +\d+\ \d\d:)
     |^\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|FAILED|PASSED)\b
@@ -30,7 +31,9 @@ _LEAD_IN = re.compile(
 _LONG_QUOTATION = re.compile(r'["“][^"“”\n]{50,}["”]')
 _FETCHING_TOOL = re.compile(r"fetch|web|brows|http|url|crawl|scrape", re.IGNORECASE)
 _FETCHING_COMMAND = re.compile(r"https?://(?!localhost|127\.)|\bgh (?:issue|pr|api)\b")
-_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!^\d\.)\s+|(?<=[。！？])|\n+", re.MULTILINE
+)
 _IGNORED = r"[\s*_`\"'“”‘’]"
 _LONGEST_SENTENCE = 600
 _LINE_START = 300
@@ -115,7 +118,9 @@ def _attribute(lines: list[str]) -> Iterator[tuple[bool, str]]:
             start = 0 if opened[1][0].isalpha() else opened.start(1)
             yield True, line[:start]
             yield False, line[start:]
-        elif in_log := bool(line.strip() and (in_log or _MACHINE_LINE.match(line[:_LINE_START]))):
+        elif (
+            in_log := bool(line.strip() and (in_log or _MACHINE_LINE.match(line[:_LINE_START])))
+        ) or _SET_OFF_LINE.match(line):
             yield False, line
         elif (lead_in := _LEAD_IN.search(line[:2000])) and not _is_marked(
             lines[number + 1 : number + 4], line, lead_in
@@ -130,7 +135,9 @@ def _attribute(lines: list[str]) -> Iterator[tuple[bool, str]]:
 def _is_marked(following: list[str], line: str, lead_in: re.Match[str]) -> bool:
     """Whether the paste that a lead-in announces shows its own extent."""
     first = next((text for text in following if text.strip()), "")
-    return not line[lead_in.end() :].strip() and bool(_FENCE.match(first) or _MACHINE_LINE.match(first[:_LINE_START]))
+    return not line[lead_in.end() :].strip() and bool(
+        _FENCE.match(first) or first.startswith(">") or _MACHINE_LINE.match(first[:_LINE_START])
+    )
 
 
 def _without_quotations(line: str) -> Iterator[tuple[bool, str]]:

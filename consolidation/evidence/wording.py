@@ -15,8 +15,12 @@ def _opening(*phrases: str) -> re.Pattern[str]:
 NEGATION = _any(
     r"no|not|never|\w+n't|dont|doesnt|cannot|without|avoid\w*|stop\w*|quit|instead of|rather than|no longer",
     r"drop(?:s|ped|ping)?|remov\w+|off|away from|ban(?:s|ned)?|forbid\w*|reject\w*|against|disabl\w+|dislikes?|hates?",
+    r"prohibit\w*|disallow\w*|omit\w*|exclud\w+|ruled out|turned down",
 )
+# These look like negations and deny nothing.
+FALSE_NEGATION = _any(r"(?:don't|do not|never) forget|not (?:only|just)|no (?=(?:the|it|we|i|that|use|always)\b)\w+")
 _ASKS = _opening(
+    r"(?:would|could|should|does) (?!be\b|not\b)\w+",
     r"(?:would|could|should|can|will|is|are|does|did|was|shall) (?:we|i|you|it|that|this|there|the)",
     r"do (?:we|i|you)|(?:what|why|how|where|which|who)(?:'s| is| are| do| does| did| would| should| about| not)",
 )
@@ -30,11 +34,16 @@ WHAT_IF = _any(
     r"(?:thinking|think) (?:about|of)|considering|toying with|tempted|if (?:we|i) (?:ever|were|had|\w+ed)",
     r"(?:we|i|it|that) (?:could|may)|would (?:help|be|make|work|need|give|let|allow|speed|reduce)|haven't decided",
 )
+_WEIGHS = _opening(r"would|could|should|might|is it worth|what about")
+_AFTERTHOUGHT = re.compile(
+    r"[,;] *(?:so |and )?(?:(?:ok(?:ay)?|got it)\?$|(?:can|could|would|will) you\b)", re.IGNORECASE
+)
 PROPOSING = _any(
     r"suggest\w*|recommend\w*|propos\w+|could|would|should|shall|might|want me to|i'd|i'll|i will|let me|let's",
     r"(?:i|we|you) can|options?|how about|consider|plan is|going to",
 )
 OFFER = _opening(r"(?:do you )?want me to|would you like me to|(?:shall|should|can) i|i can|let me|i'll")
+ASKS_LEAVE = _any(r"proceed|go ahead|sounds? good|ok(?:ay)?|agree|do you (?:want|prefer)|which")
 LASTING = _any(
     r"always|never|prefer\w*|from now on|from here on|going forward|in (?:the )?future|in general|by default|as a rule",
     r"remember|whenever|every|any ?time|convention|policy|house style|i (?:really )?(?:like|love|hate|dislike)",
@@ -42,13 +51,14 @@ LASTING = _any(
     r"ever|keep telling|i told you|how many times",
 )
 ONE_TASK = _any(
-    r"for now|(?:just )?this once|this time|for the moment|right now|temporarily|(?:just )?for today|just today|yet",
+    r"for now|(?:just )?this once|this time|for the moment|right now|temporarily|(?:just )?for today|just today",
     r"(?:for|in|on) this (?:one|task|pr|commit|run|change|session|turn|fix|ticket|reply|answer|demo)|until i say",
+    r"yet(?=\W*$)",
 )
 CHORE = _opening(
     r"(?:can|could|would) you (?:please )?(?:run|fix|show|check|read|open|commit|push)",
     r"run|re-?run|fix|show|look|check|read|open|explain|commit|push|print|list|try|continue|debug|tell|find",
-    r"investigate|review|summari[sz]e|retry|revert|undo",
+    r"investigate|review|summari[sz]e|retry|revert|undo|compare|describe|research|evaluate",
 )
 COMMAND = _opening(
     r"don't|dont|do not|stop|use|add|make|keep|skip|write|put|remove|delete|leave|avoid|rename|change|switch|set|move",
@@ -83,24 +93,26 @@ WORKING_TREE = _any(
 )
 
 _YES = (
-    r"y|yes|yeah|yep|yup|sure|ok(?:ay)?|alright|agreed?|approved|lgtm|perfect|great|fine|good|please|thanks|thank you"
+    r"y|yes|yeah|yep|yup|sure|ok(?:ay)?|alright|agreed?|approved|lgtm|fine|please"
     r"|(?:sounds|looks) (?:good|great|right|fine)|makes sense|works for me|that works|good (?:idea|call|plan)"
     r"|(?:let's |lets )?(?:do|go with|go for|try|ship) (?:it|that|this|so)|go ahead|go on|proceed|make it so"
 )
-_ONLY_YES = re.compile(rf"(?:\W*+(?:{_YES})\b){{1,8}}\W*", re.IGNORECASE)
+_PRAISE = r"perfect|great|good|thanks|thank you"
+_ANY_YES = _any(_YES)
+_ONLY_YES = re.compile(rf"(?:\W*+(?:{_YES}|{_PRAISE})\b){{1,8}}\W*", re.IGNORECASE)
 _CLEAR_YES = _opening(
-    r"yes|yeah|yep|sure|agreed|go ahead|do (?:it|that)|sounds (?:good|great)|good (?:idea|call)|let's do (?:it|that)",
+    r"yes|yeah|yep|sure|agreed|go for it|go ahead|do (?:it|that)|sounds (?:good|great)|good (?:idea|call)|let's do (?:it|that)",
     r"(?:let's )?(?:go with |do |take )?(?:option \w|the (?:first|second|third|last|former|latter))",
 )
 _RESERVATION = _any(r"but|instead|however|wait|hold on|not|no(?! problem)|\w+n't|later|first(?! one| option)")
 _NO = re.compile(
-    r"^\W*(?:(?:hmm+|well|actually|oh|please|ok|thanks|but)\W+){0,3}(?:no(?! problem| worries)|nope|nah|don't|do not"
+    r"^\W*(?:(?:hmm+|well|actually|oh|please|ok|thanks|but)\W+){0,3}(?:no(?! problem| worries)|nope|nah|do(?:n't| not)(?! forget)"
     r"|let's not|i'd rather not|not (?:that|now|worth)|(?:i|we) (?:don't|do not) (?:want|need|like)|skip (?:it|that)"
     r"|leave it|bad idea|(?:that's |too )(?:overkill|much|heavy))\b",
     re.IGNORECASE,
 )
 _FILLER = re.compile(
-    rf"(?:\W*+(?:{_YES}|hi|hello|hey|thx|cool|nice|bye|continue|test|ping|got it)\b){{0,8}}\W*", re.IGNORECASE
+    rf"(?:\W*+(?:{_YES}|{_PRAISE}|hi|hello|hey|thx|cool|nice|bye|continue|test|ping|got it)\b){{0,8}}\W*", re.IGNORECASE
 )
 
 
@@ -113,11 +125,24 @@ def is_speculation(sentence: str) -> bool:
     return is_question(sentence) or bool(WHAT_IF.search(sentence))
 
 
+def is_what_if(sentence: str) -> bool:
+    """Narrower than speculation: it weighs something that is not so, where a question may ask about what is."""
+    return bool(WHAT_IF.search(sentence) or (_WEIGHS.match(sentence) and not REQUEST.match(sentence)))
+
+
+def clauses(sentence: str) -> list[str]:
+    """A statement apart from the request that trails it: "We use Postgres, can you write the query?"."""
+    trailing = _AFTERTHOUGHT.search(sentence)
+    return [sentence[: trailing.start()], sentence[trailing.start() + 1 :].strip()] if trailing else [sentence]
+
+
 def accepts(opening: str) -> bool:
     """Whether the sentence that opens a prompt says yes to the turn before. "Ok, now fix the tests" does not."""
     if is_speculation(opening):
         return False
-    return bool(_ONLY_YES.fullmatch(opening) or (_CLEAR_YES.match(opening) and not _RESERVATION.search(opening)))
+    if _ONLY_YES.fullmatch(opening):
+        return bool(_ANY_YES.search(opening))
+    return bool(_CLEAR_YES.match(opening)) and not _RESERVATION.search(opening)
 
 
 def declines(opening: str) -> bool:

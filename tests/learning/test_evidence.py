@@ -266,3 +266,50 @@ def test_erase_reaches_the_text_of_refused_claims(lore):
     assert "Bluebird" in log.read_text()
     lore.run("forget", id=said.id, erase=True, yes=True)
     assert not log.exists() or "Bluebird" not in log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "value", "text"),
+    [
+        ("We dropped Redis in favour of Valkey.", "Valkey", "The project uses Valkey."),
+        ("Instead of REST we use gRPC.", "gRPC", "The project uses gRPC."),
+        ("Don't forget that uploads are capped at 25MB.", "25 MB", "Uploads are capped at 25 MB."),
+        ("We use Postgres, can you write the migration?", "PostgreSQL", "The project uses PostgreSQL."),
+        ("The script is\n    ops/ship.sh\nand we always deploy from main.", "main", "Deploys are from main."),
+        ("注释都用英文写。", "英文", "注释用英文写。"),
+    ],
+)
+def test_plain_statements_are_not_refused(lore, prompt, value, text):
+    turn(lore, prompt)
+    assert learn(lore, fact(prompt.splitlines()[-1], value, text=text)) == []
+    assert [kept.text for kept in facts(lore)] == [text]
+
+
+def test_a_what_if_cannot_ride_on_the_true_sentence_beside_it(lore):
+    turn(lore, "Would Redis help? The API is slow.")
+    learn(lore, fact("Would Redis help? The API is slow.", "slow API", text="The API uses Redis.", entities=["Redis"]))
+    assert [(kept.text, kept.entities) for kept in facts(lore)] == [("The API is slow.", ())]
+
+
+@pytest.mark.parametrize(
+    ("offer", "reply"),
+    [
+        ("I suggest Redis.", "thanks"),
+        ("I suggest Valkey. Redis is too heavy. Shall I?", "ok"),
+        ("We could use Redis or Valkey.", "yes"),
+        ("Redis is named in a.py. Is that the file you meant?", "no, the other file"),
+    ],
+)
+def test_a_yes_or_no_counts_only_for_what_was_offered(lore, offer, reply):
+    turn(lore, reply, "On it.", after=turn(lore, "Sessions are slow.", offer), tools=EDIT)
+    assert len(learn(lore, fact(reply, "Redis", **REDIS))) == 1
+    assert facts(lore) == []
+
+
+def test_undo_brings_back_the_port_that_learning_replaced(lore):
+    for port in (3000, 4000):
+        turn(lore, f"The API port is {port}.")
+        learn(lore, fact(f"The API port is {port}.", port, subject="api", attribute="port"))
+    assert [lesson.action for lesson in lore.run("learning").changed] == ["superseded", "added"]
+    lore.run("undo")
+    assert [kept.value for kept in facts(lore)] == ["3000"]
