@@ -24,6 +24,8 @@ from .steps import (
 _RESULT_HEAD = re.compile(
     rb'\{"type":"message","id":"(\w+)","parentId":"(\w+)","timestamp":"([\w:.+-]+)","message":\{"role":"toolResult"'
 )
+_BOOKKEEPING = ("custom", "label", "model_change", "thinking_level_change", "branch_summary", "context_edit", "usage")
+_UNSPOKEN_ROLES = ("system", "bashExecution", "branchSummary", "compactionSummary")
 _STOPS: dict[str, Stop] = {"aborted": "interrupted", "error": "failed"}
 _ORIGINS: dict[str, Origin] = {"extension": "extension", "subagent": "subagent"}
 
@@ -45,6 +47,8 @@ def read(entries: Iterable[tuple[int, Json]], transcript: Transcript) -> None:
         if twin and (twin.kind, twin.text, twin.written) == (step.kind, step.text, step.written):
             transcript.skipped["line is repeated"] += 1
             continue
+        if step.kind == "unknown":  # it stays as a link in its branch
+            transcript.skipped["entry is of an unknown type"] += 1
         transcript.append(step)
         # When the parent's line was unreadable, the step before stands in, so that the branch stays whole.
         parent_id = entry.get("parentId", "")
@@ -97,8 +101,8 @@ def _step(entry: Json) -> Step:
         case "custom" if entry.get("customType") == INPUT_ENTRY:
             data = as_object(entry.get("data"))
             return Step("input", as_text(data.get("typed")), origin=_ORIGINS.get(as_text(data.get("origin")), "user"))
-        case _:
-            return Step("other")
+        case kind:
+            return Step("other" if kind in _BOOKKEEPING else "unknown")
 
 
 def _message(message: Json) -> Step:
@@ -129,8 +133,8 @@ def _message(message: Json) -> Step:
             return Step("shell", f"$ {as_text(message.get('command'))}\n{as_text(message.get('output'))}")
         case "custom" | "hookMessage":
             return _custom_message(message)
-        case _:
-            return Step("other")
+        case role:
+            return Step("other" if role in _UNSPOKEN_ROLES else "unknown")
 
 
 def _custom_message(message: Json) -> Step:

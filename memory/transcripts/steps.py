@@ -20,6 +20,7 @@ StepKind = Literal[
     "switch",
     "name",  # of the session
     "other",
+    "unknown",
 ]
 Stop = Literal["", "finished", "interrupted", "failed"]
 Origin = Literal["user", "extension", "subagent"]
@@ -27,6 +28,7 @@ Origin = Literal["user", "extension", "subagent"]
 _NAME_CHARS = 4096
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _LATEST_MILLISECONDS = 32_503_680_000_000  # the year 3000
+_SECONDS = (10**9, 4 * 10**9)  # 2001 to 2096, or as milliseconds, early 1970
 
 
 @dataclass(slots=True)
@@ -119,11 +121,13 @@ def text_in(blocks: list[Json]) -> str:
 
 
 def milliseconds(value: object) -> int:
-    """An ISO time or a count of milliseconds; 0 for anything else."""
+    """An ISO time, or a count of milliseconds or seconds; 0 for anything else."""
     if isinstance(value, str):
         try:
             moment = datetime.fromisoformat(value)
             value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
         except ValueError:
             value = int(value) if value.isdecimal() and len(value) < 15 else 0
-    return round(value) if isinstance(value, (int, float)) and 0 < value < _LATEST_MILLISECONDS else 0
+    if not (isinstance(value, (int, float)) and 0 < value < _LATEST_MILLISECONDS):
+        return 0
+    return round(value * 1000 if _SECONDS[0] <= value < _SECONDS[1] else value)

@@ -65,7 +65,7 @@ def test_bad_lines_are_counted_and_break_no_branch(read, monkeypatch):
         ("two", "interrupted"),
         ("three \ufffd", "finished"),
     ]
-    assert sorted(read.skipped.values()) == [1, 1, 1, 2]
+    assert sorted(read.skipped.values()) == [1, 1, 1, 1, 2]
 
 
 def test_a_huge_prompt_keeps_a_marked_excerpt(read):
