@@ -17,6 +17,8 @@ _STATUSES: tuple[FactStatus, ...] = get_args(FactStatus)
 # By default Kùzu reserves 8 TB of addresses and most of the machine's memory.
 _MAX_FILE_BYTES = 1 << 33
 _BUFFER_BYTES = 256 << 20
+# Kùzu never gives space back. Written afresh, 10,000 facts take about 6 MB.
+_BLOATED_BYTES = 512 << 20
 _LINKS = (("Mentions", "Entity"), ("SupportedBy", "Episode"))
 
 
@@ -33,7 +35,7 @@ class KuzuFile:
         path = private_folder(folder) / "facts.kuzu"
         # A damaged file can take the process down with it, so one that was not closed is never opened again.
         self._in_use = folder / "in-use"
-        self.is_new = self._in_use.exists() or not path.exists()
+        self.is_new = self._in_use.exists() or not path.exists() or path.stat().st_size > _BLOATED_BYTES
         if self.is_new:  # all of them: a log left beside a new file crashes Kùzu
             for stray in folder.iterdir():
                 stray.unlink()

@@ -3,9 +3,12 @@
 import threading
 import time
 from collections import defaultdict
+from typing import Any
 
+from ...core.records.base import GLOBAL
 from ...core.records.fact import Fact
 from ...core.records.project import Project
+from ...core.text import plural
 from ..checkout import checkout_of
 from ..journal import Event
 from ..lifecycle.archive import sweep
@@ -55,6 +58,14 @@ class Upkeep(Part):
                     self._follow_merges(project)
                 self._mark_stale(project)
             self._swept[project.id] = sweep(self.store, project.id, self._swept.get(project.id))
+
+    def status(self, project_id: str) -> dict[str, Any]:
+        facts = (fact for owner in (project_id, GLOBAL) for fact in self._table.find("owner", owner))
+        return {"conflicts": sum(fact.status == "conflict" for fact in facts)}
+
+    def status_lines(self, project_id: str) -> list[str]:
+        count = self.status(project_id)["conflicts"]
+        return [f"Facts: {plural(count, 'conflict')} to look at with `conflicts`"] if count else []
 
     def _request(self, project_id: str) -> None:
         with self._changed:

@@ -1,9 +1,8 @@
 """Comparing short statements by their words. The cue words are English; other languages rely on slots alone."""
 
 import re
-from itertools import chain
 
-from .entities import entity_key, tokens
+from .entities import THE_PROJECT, entity_key, tokens
 
 _FILLER = frozenset(
     re.findall(
@@ -12,7 +11,9 @@ _FILLER = frozenset(
         "their this to use used user uses using was were will with",
     )
 )
-_DIRECTIONS = frozenset(("from", "to", "or", "by", "was", "were"))
+_SMALL_WORDS = frozenset(("a", "an", "the", "our", "is", "are", "in", "on", "at", "that", "please"))
+_OPENING = re.compile(r"^(?:remember(?: that)?[:,]?\s+)?(?:we\s+)?", re.IGNORECASE)
+_FRONTED = re.compile(r"^((?:in|on|for) [^,\n]{1,40}), (.*)", re.IGNORECASE | re.DOTALL)
 _SIGN = re.compile(r"[<>=!~^]=?(?=\s*\d)|(?<![\w-])-+(?=\w)|[%$€£*]|[^\w\s\x00-\u2100\u3000-\u303f\uff00-\uffef]")
 _NEGATION = re.compile(r"\b(?:not|never|no|avoid|without|stop)\b|n['’]t\b", re.IGNORECASE)
 _LEAVING = re.compile(
@@ -65,21 +66,19 @@ def negations(text: str) -> int:
 
 
 def same_statement(one: str, other: str) -> bool:
-    """Whether two texts differ only in spelling, filler and the order of clauses. Any other word may be a value."""
-    if folded(one) == folded(other):
-        return True
-    ours, theirs = _clauses(one), _clauses(other)
-    same_words = sorted(ours) == sorted(theirs) or list(chain(*ours)) == list(chain(*theirs))
-    return bool(ours) and same_words and _SIGN.findall(one) == _SIGN.findall(other)
+    """Whether two texts differ only in spelling and filler. Any other word, or another order, may be another value."""
+    ours = _gist(one)
+    return one.split() == other.split() or (bool(ours) and ours == _gist(other))
 
 
-def _clauses(text: str) -> list[list[str]]:
-    def gist(clause: str) -> list[str]:
-        # "A" on its own after the first word is a name, as in "service A".
-        keys = ("A" if token == "A" and place else entity_key(token) for place, token in enumerate(tokens(clause)))
-        return [key for key in keys if key not in _FILLER - _DIRECTIONS]
-
-    return list(filter(None, map(gist, re.split(r"[,;:]\s", text))))
+def _gist(text: str) -> list[str]:
+    text = _OPENING.sub("", _FRONTED.sub(r"\2 \1", text.strip()).replace("’", "'"))
+    gist = _SIGN.findall(text)
+    for place, token in enumerate(tokens(text)):
+        is_word = token.isalpha() and (len(token) > 1 or token == "a" or not place)  # -V, "service A", snake_case
+        if not (is_word and token.lower() in _SMALL_WORDS):
+            gist.append(entity_key(token) if is_word and entity_key(token) != THE_PROJECT else token)
+    return gist
 
 
 def leaves(text: str, value: str) -> bool:

@@ -24,6 +24,8 @@ def test_a_near_duplicate_reinforces_and_a_different_value_does_not(lore):
     assert lore.run("show", id=first.id[:8]).memory.tags == ["api", "ports"]
     others = ("In staging, the API listens on port 4001.", "In staging, the API never listens on port 4000.")
     others += ("Billing calls orders", "Orders calls billing", "Needs node >= 20", "Needs node <= 20")
+    others += ("Limits are per user", "Limits are per project", "api: 1, web: 2", "api: 2, web: 1", "Use -v", "Use -V")
+    others += ("Name it a_b", "Name it a-b", "Restart service A", "Restart service")
     assert {lore.run("remember", text=text).action for text in others} == {"remembered"}
 
 

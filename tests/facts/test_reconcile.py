@@ -4,6 +4,7 @@ import pytest
 from pi_lore.core.records.base import GLOBAL
 from pi_lore.memory.facts.entities import entity_key
 from pi_lore.memory.facts.table import FactTable
+from pi_lore.memory.facts.upkeep import Upkeep
 from pi_lore.memory.facts.view import outdated_by, standing_rules
 
 from tests.support.facts import current, learn, say, teach
@@ -85,6 +86,7 @@ def test_weaker_evidence_becomes_a_conflict_that_either_side_can_win(lore):
     held = teach(lore, "api", "port", "3000", at=JANUARY).fact
     claimed = teach(lore, "api", "port", "4000", "assistant", at=JANUARY + DAY)
     assert (claimed.action, current(lore)) == ("conflict", {"3000": ""})
+    assert lore.store.part(Upkeep).status(held.owner) == {"conflicts": 1}
     [conflict] = lore.run("conflicts").conflicts
     assert (conflict.holding.id, conflict.challenger.id) == (held.id, claimed.fact.id)
     for kept in (claimed.fact, held):
