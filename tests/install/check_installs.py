@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from scripts.node_tools import PI_PACKAGE, npm_install
-from tests.pi.test_learning_in_pi import DECISION as LEDGER_DECISION
-from tests.pi.test_learning_in_pi import extract, learned
+from tests.pi.test_lending import DECISION as LEDGER_DECISION
+from tests.pi.test_lending import extract, learned
 from tests.pi.test_main_job import DECISION, QUESTION
 from tests.support.lore import git, wait_for
 from tests.support.model import call_tool

@@ -1,7 +1,10 @@
 """A first start that cannot build its environment, and two copies of the bridge. Real builds are in tests/install."""
 
 import json
+import os
 import shutil
+import sys
+from pathlib import Path
 
 from pi_lore.core.version import VERSION
 
@@ -34,3 +37,17 @@ def test_two_copies_load_one_bridge(pi, cli, tmp_path):
     names = [command["name"] for command in window.send("get_commands")["commands"]]
     assert [name for name in names if name.startswith("memory-status")] == ["memory-status"]
     assert len(pi.model.requests[0].blocks) == 1
+
+
+def test_a_failed_build_names_its_log(pi, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "python3").symlink_to(Path(sys.executable).resolve())
+    no_packages = {"PIP_NO_INDEX": "1", "PATH": f"{TOOLS}{os.pathsep}{tmp_path / 'bin'}", "PYENV_ROOT": None}
+    window = pi.rpc(env=no_packages | {"PI_LORE_PYTHON": None})
+    window.prompt("List the invoices.")
+    assert window.footers[-1].startswith("memory: setting up")
+
+    log = pi.agent_dir / "lore-runtime" / "build.log"
+    assert str(log) in wait_for(lambda: window.notices, "a notice", timeout=150)[0]
+    assert "ERROR" in log.read_text()
+    assert not list(log.parent.glob("*/ready"))

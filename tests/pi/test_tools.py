@@ -26,7 +26,7 @@ def test_every_tool_in_the_manifest_answers(pi, cli, project):
         "code_search": ({"query": "refund_order"}, "refunds.py"),
         "memory_context": ({"query": "refund an order", "maxTokens": 800}, "refund_order"),
         "memory_compress": ({"path": "refunds.py"}, "def refund_order"),
-        "memory_checkpoint": ({"action": "save", "task": "Partial refunds", "nextStep": "Write tests"}, "Partial"),
+        "memory_checkpoint": ({"action": "save", "task": "Partial refunds", "nextStep": "Write tests"}, "Saved"),
         "memory_stats": ({}, "okens"),
     }
     assert calls.keys() == DECLARED.keys()
