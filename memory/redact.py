@@ -182,7 +182,7 @@ def _secret_span(text: str, match: re.Match[str], before: str) -> tuple[int, int
         return None
     in_query = sign == "=" and before.rstrip(ascii_lowercase + "_").endswith(("?", "&", ";"))
     if not match["quote"]:
-        value = _NEXT_PARAMETER.split(value, maxsplit=1)[0].rstrip(",;.)]}?")
+        value = _NEXT_PARAMETER.split(value, maxsplit=1)[0].rstrip(",;:.)]}?")
     if len(value) < 3 or _PLACEHOLDER.fullmatch(value) or _PLACEHOLDER.fullmatch(whole):
         return None
     if name.lower() == "key" and not _SECRET_KIND_OF_KEY.search(before):

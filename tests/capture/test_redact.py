@@ -64,6 +64,7 @@ def test_a_secret_is_masked_and_its_surroundings_stay(template, secret):
         "password = get_password()\ntoken = self.token\nsecret = config['secret']\napi_key = os.environ.get('K')",
         "connect(password=password, token=access_token, api_key=key1)",
         "const token = await fetchToken();\nif (password === other) return { token: string };",
+        "if password is None:\n    raise Missing",
         "max_tokens=4096, token_count = 12345678, tokenizer='bert-base-uncased-v2'",
         "export API_KEY=$OPENAI_API_KEY PASSWORD=${DB_PASSWORD} TOKEN=<your-token> PWD=/home/dev",
         "The password is required, and the token is refreshed hourly. Bearer authentication works.",
