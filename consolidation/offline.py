@@ -180,6 +180,8 @@ def _plan(call: Call, request: Consolidate, extra: list[Episode]) -> Consolidate
             if batch.turns:
                 plan.expected_calls += 1
                 plan.expected_tokens += batch.tokens + estimate_tokens(INSTRUCTIONS)
+    if not tickets and not request.all and store.journal.count("episode", [call.project.id]):
+        plan.notes.append("To read every episode, imported history too, add --all.")
     left_today = store.settings.learning.daily_tokens - total_usage(store.part(Ledger).today()).tokens
     if plan.expected_tokens > max(left_today, 0):
         plan.notes.append(f"`learning.daily_tokens` leaves {max(left_today, 0):,} for today, so it will stop early.")

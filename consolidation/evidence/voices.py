@@ -37,6 +37,7 @@ _SENTENCE_END = re.compile(
 _IGNORED = r"[\s*_`\"'“”‘’]"
 _LONGEST_SENTENCE = 600
 _LINE_START = 300
+_LONGEST_LEAD_IN = 2000
 
 
 @dataclass(frozen=True)
@@ -118,13 +119,9 @@ def _attribute(lines: list[str]) -> Iterator[tuple[bool, str]]:
             start = 0 if opened[1][0].isalpha() else opened.start(1)
             yield True, line[:start]
             yield False, line[start:]
-        elif (
-            in_log := bool(line.strip() and (in_log or _MACHINE_LINE.match(line[:_LINE_START])))
-        ) or _SET_OFF_LINE.match(line):
+        elif (in_log := bool(line.strip()) and (in_log or _is_machine_line(line))) or _SET_OFF_LINE.match(line):
             yield False, line
-        elif (lead_in := _LEAD_IN.search(line[:2000])) and not _is_marked(
-            lines[number + 1 : number + 4], line, lead_in
-        ):
+        elif lead_in := _open_lead_in(line, lines[number + 1 : number + 4]):
             yield True, line[: lead_in.end()]
             yield from ((False, rest) for rest in (line[lead_in.end() :], *lines[number + 1 :]))
             return
@@ -132,12 +129,17 @@ def _attribute(lines: list[str]) -> Iterator[tuple[bool, str]]:
             yield from _without_quotations(line)
 
 
-def _is_marked(following: list[str], line: str, lead_in: re.Match[str]) -> bool:
-    """Whether the paste that a lead-in announces shows its own extent."""
+def _is_machine_line(line: str) -> bool:
+    return bool(_MACHINE_LINE.match(line[:_LINE_START]))
+
+
+def _open_lead_in(line: str, following: list[str]) -> re.Match[str] | None:
+    """Words that announce a paste, unless the paste shows its own extent."""
+    lead_in = _LEAD_IN.search(line[:_LONGEST_LEAD_IN])
+    if lead_in is None or line[lead_in.end() :].strip():
+        return lead_in
     first = next((text for text in following if text.strip()), "")
-    return not line[lead_in.end() :].strip() and bool(
-        _FENCE.match(first) or first.startswith(">") or _MACHINE_LINE.match(first[:_LINE_START])
-    )
+    return None if _FENCE.match(first) or first.startswith(">") or _is_machine_line(first) else lead_in
 
 
 def _without_quotations(line: str) -> Iterator[tuple[bool, str]]:

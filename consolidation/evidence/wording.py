@@ -101,12 +101,14 @@ _PRAISE = r"perfect|great|good|thanks|thank you"
 _ANY_YES = _any(_YES)
 _ONLY_YES = re.compile(rf"(?:\W*+(?:{_YES}|{_PRAISE})\b){{1,8}}\W*", re.IGNORECASE)
 _CLEAR_YES = _opening(
-    r"yes|yeah|yep|sure|agreed|go for it|go ahead|do (?:it|that)|sounds (?:good|great)|good (?:idea|call)|let's do (?:it|that)",
+    r"yes|yeah|yep|sure|agreed|go for it|go ahead|do (?:it|that)|sounds (?:good|great)|good (?:idea|call)",
+    r"let's do (?:it|that)",
     r"(?:let's )?(?:go with |do |take )?(?:option \w|the (?:first|second|third|last|former|latter))",
 )
 _RESERVATION = _any(r"but|instead|however|wait|hold on|not|no(?! problem)|\w+n't|later|first(?! one| option)")
 _NO = re.compile(
-    r"^\W*(?:(?:hmm+|well|actually|oh|please|ok|thanks|but)\W+){0,3}(?:no(?! problem| worries)|nope|nah|do(?:n't| not)(?! forget)"
+    r"^\W*(?:(?:hmm+|well|actually|oh|please|ok|thanks|but)\W+){0,3}(?:no(?! problem| worries)|nope|nah"
+    r"|do(?:n't| not)(?! forget)"
     r"|let's not|i'd rather not|not (?:that|now|worth)|(?:i|we) (?:don't|do not) (?:want|need|like)|skip (?:it|that)"
     r"|leave it|bad idea|(?:that's |too )(?:overkill|much|heavy))\b",
     re.IGNORECASE,

@@ -69,7 +69,7 @@ class Consolidated(Reply):
 
     def render(self) -> str:
         if not self.episodes:
-            return "\n".join(["Nothing is pending. To learn from imported history, add --all.", *self.notes])
+            return "\n".join(["Nothing to read in this project.", *self.notes])
         if self.dry_run:
             return "\n".join([self.describe_plan(), *self.notes, "Dry run: no model was called."])
         changes = ", ".join(f"{count:,} {action}" for action, count in self.changes.items()) or "none found"

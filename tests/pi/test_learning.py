@@ -67,6 +67,18 @@ def test_replacing_or_quitting_a_session_during_a_slow_call_loses_nothing(pi, cl
     assert (status["facts"], status["pending"], status["last_error"]) == (1, 0, None)
 
 
+def test_a_reload_during_a_slow_call_loses_nothing(pi, cli):
+    pi.configure("[learning]\nevery = 1")
+    results = iter([Answer(hold=threading.Event()), INVOICES])
+    pi.model.side = lambda request: next(results)
+    terminal = pi.terminal()
+    terminal.enter(DECISION)
+    wait_for(lambda: pi.model.side_requests)
+    terminal.enter("/reload")
+    status = wait_for(lambda: (status := cli.json("status"))["last_success"] and status)
+    assert (status["facts"], status["pending"], status["last_error"]) == (1, 0, None)
+
+
 def test_the_footer_says_once_why_nothing_is_learned(pi):
     pi.configure("[learning]\nevery = 1")
     pi.model.side = lambda request: Answer("Invalid API key", status=401)
