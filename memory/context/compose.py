@@ -10,7 +10,7 @@ from .block import FRAME_TOKENS, Block, Item
 from .draft import Draft
 from .history import add_handoff, add_history
 from .items import item_for
-from .prompt import read_prompt
+from .prompt import read_prompt, topic_words
 from .retractions import retractions
 from .seen import block_budget, seen_by_model
 
@@ -40,14 +40,17 @@ def compose(call: Call, request: TurnStart, checkpoint: Item | None = None) -> D
         _add_standing_rules(draft, int(settings.budget_tokens * _RULES_SHARE))
     if checkpoint:
         draft.block.add(checkpoint)
+    spent_share = draft.seen.spent / settings.session_cap_tokens
     if reading.intent == "resume":
         is_opening = _turns_so_far(call, request) <= _OPENING_TURNS
         if not (is_opening or reading.names_another_session) or not add_handoff(draft, reading):
             draft.reason = "there is no other session to resume"
+        if topic_words(reading.query):
+            add_history(draft, reading, spent_share)
     elif reading.intent in ("chatter", "live state"):
         draft.reason = "the prompt has no topic" if reading.intent == "chatter" else "the prompt is about live state"
     else:
-        add_history(draft, reading, draft.seen.spent / settings.session_cap_tokens)
+        add_history(draft, reading, spent_share)
     return draft
 
 

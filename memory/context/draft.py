@@ -6,6 +6,7 @@ from ...core.api.context import Candidate
 from ...core.records.memory import Memory
 from ...core.text import one_line
 from ..call import Call
+from ..facts import view
 from ..lifecycle.marks import Marks
 from .block import Block, Section
 from .gate import Judged
@@ -15,6 +16,7 @@ from .seen import Seen
 # What an item's tags and attributes take, about.
 _MARKUP_TOKENS = 50
 _SHORTEST_QUOTE_TOKENS = 40
+_OPENING_CHARS = 100
 
 
 @dataclass
@@ -67,9 +69,20 @@ class Draft:
         return "it is archived" if marks.is_archived(memory.id) and place != "end" else ""
 
     def _candidate(self, memory: Memory, why: str) -> Candidate:
-        text = one_line(memory.text, 100)
-        candidate = Candidate(id=memory.id, kind=memory.kind, text=text, kept=memory.id in self.block, reason=why)
-        if judged := self.judged.get(memory.id):
-            candidate.score, candidate.cosine = judged.hit.score, judged.hit.cosine
-            candidate.relevance, candidate.matched = judged.relevance, list(judged.hit.matched)
-        return candidate
+        judged = self.judged.get(memory.id)
+        if judged:
+            memory = judged.hit.memory  # with its forgotten words blanked already
+        elif memory.kind == "episode":
+            memory = view.visible_text(self.call.store, memory)
+        opening = (memory.prompt or memory.reply) if memory.kind == "episode" else memory.text
+        return Candidate(
+            id=memory.id,
+            kind=memory.kind,
+            text=one_line(opening[: 2 * _OPENING_CHARS], _OPENING_CHARS),
+            kept=memory.id in self.block,
+            reason=why,
+            score=judged.hit.score if judged else None,
+            cosine=judged.hit.cosine if judged else None,
+            relevance=judged.relevance if judged else None,
+            matched=list(judged.hit.matched) if judged else [],
+        )

@@ -36,6 +36,8 @@ _NAMED_ENTITY = 0.25
 _ASKED_FOR = 0.05
 _IN_PERIOD = 0.1
 _ONLY_THE_PERIOD = 0.5
+# Age alone never takes this much off a score; bad ratings do.
+_RATED_DOWN_STANDING, _RATED_DOWN = -1, 0.15
 
 _MOST_NAMES = 20
 _NAME_CHARS = 2000
@@ -88,7 +90,8 @@ class Gate:
         # Words that are shared while the meaning is not are mostly the same words for other things.
         agreement = 1 if hit.cosine is None else min(1, max(0, 1 + (meaning - _AGREED) / _AGREEMENT_SPAN))
         ties = self._naming(hit) + entity + _ASKED_FOR * asked + _IN_PERIOD * in_period
-        return meaning + agreement * self._coverage(hit) + ties
+        rated_down = hit.signals.get("standing", 0) < _RATED_DOWN_STANDING
+        return meaning + agreement * self._coverage(hit) + ties - _RATED_DOWN * rated_down
 
     def _chance_cosine(self) -> float:
         best: dict[str, float] = {}

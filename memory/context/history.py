@@ -33,13 +33,15 @@ def add_history(draft: Draft, reading: Reading, spent_share: float) -> None:
     gate = Gate(_search(draft, reading, call.project), reading)
     draft.bar = gate.bar(spent_share)
     judged = gate.judge()
-    for project in named_projects(call, reading.query):
+    named = named_projects(call, reading.query)
+    for project in named or [call.project]:
         if _asks_only_about(reading, project):
             _add_overview(draft, project)
+    for project in named:
         theirs = Gate(_search(draft, reading, project), reading).judge(project.name)
         judged = [one for one in theirs if not call.project.sees(one.hit.memory.owner)] + judged
     draft.judged = {one.hit.memory.id: one for one in judged}
-    passed = _sift(draft)
+    passed = _sift(draft, reading)
     _add_statements(draft, passed)
     _add_threads(draft, passed)
     for one in passed:
@@ -47,18 +49,22 @@ def add_history(draft: Draft, reading: Reading, spent_share: float) -> None:
     draft.reason = "what is relevant is in view already, or does not fit" if passed else "no memory is relevant enough"
 
 
-def _sift(draft: Draft) -> list[Judged]:
+def _sift(draft: Draft, reading: Reading) -> list[Judged]:
     """The hits that pass, in the ranking's order."""
     turns_in_view = [one.relevance for memory_id, one in draft.judged.items() if memory_id in draft.seen.turns]
     others = [one for memory_id, one in draft.judged.items() if memory_id not in draft.seen.turns]
     best = max((one.relevance for one in others), default=0)
+    # A fact or note costs a few tokens, so a strong episode does not push it out.
+    best_statement = max((one.relevance for one in others if one.hit.memory.kind != "episode"), default=0)
+    in_view = 0 if reading.asks_about_the_past else max(turns_in_view, default=0)
     passed: list[Judged] = []
     for one in others:
+        is_episode = one.hit.memory.kind == "episode"
         if one.relevance < draft.bar:
             draft.drop(one.hit.memory, "below the bar")
-        elif one.relevance < best * _SHARE_OF_BEST:
+        elif one.relevance < (best if is_episode else best_statement) * _SHARE_OF_BEST:
             draft.drop(one.hit.memory, "much weaker than the best match")
-        elif one.hit.memory.kind == "episode" and one.relevance < max(turns_in_view, default=0):
+        elif is_episode and one.relevance < in_view:
             # The prompt carries on a topic of this session, whose history was looked up when the topic began.
             draft.drop(one.hit.memory, "a turn in view matches better")
         else:
@@ -72,8 +78,12 @@ def add_handoff(draft: Draft, reading: Reading) -> bool:
     handoff = latest_handoff(call.store, project, call.caller.session_id or "")
     if handoff is None and reading.names_another_session:
         handoff = _last_turn(call, project)
-    name = project.name if project.id != call.project.id else ""
+    name = _foreign_name(call, project)
     return handoff is not None and draft.show(handoff, "where work last stopped", _HANDOFF_TOKENS, project=name)
+
+
+def _foreign_name(call: Call, project: Project) -> str:
+    return project.name if project.id != call.project.id else ""
 
 
 def _last_turn(call: Call, project: Project) -> Episode | None:
@@ -101,9 +111,14 @@ def _add_overview(draft: Draft, project: Project) -> None:
     store = draft.call.store
     facts = store.journal.latest("fact", [project.id], limit=_CANDIDATES)
     current = [fact for fact in facts if fact.kind == "fact" and view.offered(store, fact, project) is not None]
-    handoff = latest_handoff(store, project) or _last_turn(draft.call, project)
+    handoff = latest_handoff(store, project, draft.call.caller.session_id or "") or _last_turn(draft.call, project)
     for memory in (*current[:_MOST_STATEMENTS], *([handoff] if handoff else [])):
-        draft.show(memory, "the latest of the project that was asked about", _STATEMENT_TOKENS, project=project.name)
+        draft.show(
+            memory,
+            "the latest of the project that was asked about",
+            _STATEMENT_TOKENS,
+            project=_foreign_name(draft.call, project),
+        )
 
 
 def _add_statements(draft: Draft, passed: list[Judged]) -> None:

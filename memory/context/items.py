@@ -46,10 +46,10 @@ def item_for(
 
 
 def _fact_attributes(call: Call, fact: Fact, hit: Hit | None) -> dict[str, str]:
-    speaker = max((evidence.speaker for evidence in fact.evidence), key=EVIDENCE_RANK.__getitem__, default=None)
+    best = max(fact.evidence, key=lambda evidence: EVIDENCE_RANK[evidence.speaker], default=None)
     return {
         "kind": fact.category.replace("_", " "),
-        "source": _SPEAKERS[speaker or "assistant"],
+        "source": _SPEAKERS[best.speaker if best else "assistant"],
         "caveat": hit.label if hit else view.offered(call.store, fact, call.project) or "",
     }
 

@@ -34,8 +34,8 @@ _SHORT_PROMPT_WORDS = 25
 _FOLLOW_UP_TOPIC_WORDS = 2
 
 _RESUME = re.compile(
-    r"\b(?:where (?:did|had|have) (?:we|i|you) (?:(?:leave|left) (?:off|things|it)|stop\b|get to|got to)|where (?:were we|was i)"
-    r"|where (?:we|i|you) (?:left off|stopped|were)|catch me up"
+    r"\b(?:where (?:did|had|have) (?:we|i|you) (?:(?:leave|left) (?:off|things|it)|stop\b|get to|got to)"
+    r"|where (?:were we|was i)|where (?:we|i|you) (?:left off|stopped|were)|catch me up"
     r"|what (?:were we|was i|have we been) (?:last )?(?:doing|working on)"
     r"|(?:continue|resume|carry on|pick up) (?:from |with )?(?:the |our |my )?(?:last time|yesterday|\w+ session)"
     r"|what did (?:we|i|you) (?:do|work on) (?:last time|in the (?:last|previous) session))"
@@ -68,7 +68,7 @@ _ROUTINE_COMMAND = re.compile(r"(?:ls|pwd|git (?:status|diff|log)|(?:commit|push
 class Reading:
     intent: Intent
     query: str
-    """What to search for: the prompt, and for a follow-up the prompt whose topic it borrows."""
+    """What to search for: the prompt, with the topic that a follow-up borrows, or without the request to resume."""
     asks_about_the_past: bool = False
     names_another_session: bool = False
     is_reply: bool = False
@@ -98,7 +98,7 @@ def read_prompt(prompt: str, earlier: Sequence[str] = ()) -> Reading:
     if head.count(" ") >= _SHORT_PROMPT_WORDS:
         return Reading("topic", prompt, about_the_past, is_reply=is_reply)
     if _RESUME.search(head):
-        return Reading("resume", prompt, True, bool(_ANOTHER_SESSION.search(head)))
+        return Reading("resume", _RESUME.sub("", head), True, bool(_ANOTHER_SESSION.search(head)))
     asks_what_is_so = _LIVE_STATE.search(head) and not _ASKS_FOR_MORE.search(head)
     if asks_what_is_so or _ROUTINE_COMMAND.fullmatch(" ".join(topic)):
         return Reading("live state", prompt)

@@ -29,7 +29,7 @@ _FEWEST_TOPIC_WORDS, _FEWEST_WITHOUT_REPLY = 4, 20
 _ON_TOPIC, _ON_TOPIC_MARGIN = 0.33, 0.05
 # For one matter in two sessions, their likeness plus the share of the earlier ending's words that the later one holds:
 _SAME_MATTER, _SAME_MATTER_MARGIN = 0.75, 0.5
-_FEWEST_FOR_USUAL = 8
+_FEWEST_FOR_USUAL = 4
 
 # Brings the overlap of two turns' words to about the scale of their cosine.
 _WORDS_TO_COSINE = 2.5
@@ -56,7 +56,8 @@ class Threads:
 
     def __init__(self, store: Store, hits: Sequence[Episode], in_view: Collection[str]) -> None:
         self._store = store
-        self._hits = [hit for hit in hits if hit.id not in in_view]
+        # Every other one is enough to tell what is usual.
+        self._hits = [hit for hit in hits if hit.id not in in_view][::2]
         self._in_view = in_view
         self._vectors = store.part(Index).vectors([hit.id for hit in self._hits])
         self._terms: dict[str, set[str]] = {}

@@ -1,4 +1,5 @@
 import pytest
+from pi_lore.app.dispatch import dispatch
 from pi_lore.core.errors import NotFoundError
 from pi_lore.memory.context import records
 from pi_lore.memory.context.records import InjectionRecords
@@ -45,3 +46,12 @@ def test_records_are_redacted_bounded_and_purged(lore, ask, monkeypatch):
     assert not any(text in stored for text in ("try 0", "hunter2secret", "diagnosis"))
     lore.store.part(InjectionRecords).purge([])
     assert not on_disk(lore)
+
+
+def test_a_block_that_missed_its_deadline_is_not_recorded_as_injected(lore, chat, ask):
+    chat(POOL)
+    assert ask(QUESTION)
+    call = lore.call()
+    call.cancelled.set()
+    dispatch(call, "turn-start", {"prompt": QUESTION})
+    assert "nothing, as the deadline had passed" in lore.run("explain").render()

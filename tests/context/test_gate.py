@@ -127,3 +127,9 @@ def test_an_excluded_project_gets_nothing(lore, chat, ask):
     lore.configure(f"exclude = ['{lore.folder}']\n")
     assert not ask("why is the Stripe webhook handled twice?")
     assert "exclude" in lore.run("context", prompt="Stripe webhook").reason
+
+
+def test_odd_prompts_are_only_text(chat, ask):
+    chat(WEBHOOKS)
+    for prompt in ("", "\0\x1b[2J", "_" * 5000, "a-" * 500_000, "'; DROP TABLE memories; --", "(((*?[", "\ufeffok\r\n"):
+        assert not ask(prompt)

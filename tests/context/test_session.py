@@ -2,6 +2,7 @@
 
 import time
 
+from pi_lore.core.records.episode import ToolUse
 from pi_lore.core.text import estimate_tokens
 from pi_lore.memory.lifecycle.marks import Marks
 
@@ -99,12 +100,15 @@ def test_corrections_and_forgetting_are_retracted_even_past_the_cap(lore, sessio
 
 
 def test_a_forgotten_fact_does_not_return_through_its_episode(lore, session, ask):
-    turn = say(lore, "Deploys are manual. The release codename is bluefinch.")
+    turn = say(lore, "Deploys are manual. The release codename is bluefinch.", tools=(ToolUse(name="read"),) * 3)
     assert "bluefinch" in session.ask("are deploys manual, and what is the release codename?")
     fact = learn(lore, turn, "release", "codename", "bluefinch", quote="The release codename is bluefinch.").fact
     lore.run("forget", id=fact.id)
     assert f'id="{turn.short_id}" reason="partly forgotten"' in session.ask("ok")
     assert "bluefinch" not in ask("are deploys manual, and what is the release codename?")
+    assert "bluefinch" not in lore.run("explain").render()
+    assert "Deploys are manual." in (handoff := ask("where did we leave off?"))
+    assert "bluefinch" not in handoff
 
 
 def test_what_is_archived_or_reported_as_incorrect_is_not_injected(lore, chat, session, ask):
@@ -117,6 +121,15 @@ def test_what_is_archived_or_reported_as_incorrect_is_not_injected(lore, chat, s
     lore.run("feedback", id=turn.id, rating="incorrect")
     assert f'<retracted id="{turn.short_id}" reason="incorrect">' in session.ask("ok")
     assert not ask(QUESTION)
+
+
+def test_a_memory_rated_unhelpful_needs_a_clearer_match(lore, chat, ask):
+    [turn] = chat(POOL)
+    loose = "our background jobs lose their connection when idle"
+    assert ask(loose)
+    lore.run("feedback", id=turn.id, rating="unhelpful")
+    assert not ask(loose)
+    assert ask(QUESTION)
 
 
 def test_a_fact_from_an_unmerged_branch_is_labelled(lore, ask):

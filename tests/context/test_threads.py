@@ -54,6 +54,8 @@ def test_where_did_we_leave_off(chat, ask):
     assert 'source="pi handoff"' in block
     assert "WebP" in block
     assert "ruff" not in block
+    assert "Upgraded ruff" in ask("where did we leave off with the linter?")
+    assert "WebP" in ask("what do you remember about this project?")
 
 
 def test_deep_in_a_session_where_were_we_is_about_that_session(chat, session):
