@@ -21,7 +21,7 @@ DAY = 86_400
 # All that age can cost a live memory's score, so that it only breaks near-ties.
 _AGE_SHARE = 0.03
 _STALE_FACTOR = 0.8
-_RATING_FACTORS = (1.1, 0.8, 0.4)
+_RATING_FACTORS = (1.1, 0.8, 0.1)
 _MAX_COUNTED_RATINGS = 3
 _MAX_COUNTED_USES = 8
 
