@@ -28,6 +28,9 @@ def test_a_decision_reaches_the_next_session_and_no_other_prompt_or_project(pi, 
     assert [text_of(message) for message in asked.messages[1:]] == [QUESTION, *asked.blocks]
     assert "integer cents" in asked.blocks[0]
 
+    pi.print(QUESTION)
+    assert "integer cents" in pi.model.requests[-1].blocks[0], "the earlier asking must not crowd out the answer"
+
     pi.print("Write a haiku about autumn rain.")
     assert pi.model.requests[-1].blocks == []
 
