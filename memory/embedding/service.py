@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -51,7 +51,7 @@ class Embedding(Part):
         super().__init__(store)
         self._model = _Model(store.settings.embedding)
         self._lock = threading.Lock()
-        self._slow_queries = ThreadPoolExecutor(4, thread_name_prefix="embed-query")
+        self._queries = ThreadPoolExecutor(4, thread_name_prefix="embed-query")
 
     @property
     def name(self) -> str:
@@ -71,7 +71,7 @@ class Embedding(Part):
         return self._encoder(self._current()) is not None
 
     def query(self, text: str, *, patient: bool = True) -> Floats | None:
-        encoded = self.encode_query(text, patient=patient)
+        encoded = self.begin_query(text, patient=patient)()
         return encoded.vector if encoded else None
 
     def documents(self, texts: Sequence[str]) -> Floats | None:
@@ -81,28 +81,37 @@ class Embedding(Part):
             return None
         return np.stack([item.vector for item in encoded]) if encoded else np.zeros((0, 0), np.float32)
 
-    def encode_query(self, text: str, *, patient: bool = False) -> Encoded | None:
-        """Unless `patient`, a download or a slow host is not waited for."""
+    def begin_query(self, text: str, *, patient: bool = False) -> Callable[[], Encoded | None]:
+        """Start on another thread, and give a function that waits for the result.
+
+        Unless `patient`, it waits for no download, and for a host only briefly.
+        """
         model, text = self._current(), well_formed(text[:_QUERY_CHARS])
         if model.settings.provider == "none" or not text.strip():
-            return None
+            return _nothing
         with self._lock:
             if known := model.queries.get(text):
                 model.queries.move_to_end(text)
         self.store.part(Stats).record_cache(hits=int(known is not None), misses=int(known is None))
         if known:
-            return known
+            return lambda: known
         if patient or _is_at_hand(model):
-            return self._encode_query(model, text)
-        if model.loading.locked():
-            return None
-        answer = self._slow_queries.submit(self._encode_query, model, text)
-        try:
-            return answer.result(model.settings.prompt_wait_ms / 1000 if model.encoder else 0)
-        except TimeoutError:
-            if model.encoder:
+            return self._queries.submit(self._encode_query, model, text).result
+        if model.encoder is None:
+            if not model.loading.locked():
+                self._queries.submit(self._encoder, model)
+            return _nothing
+        answer = self._queries.submit(self._encode_query, model, text)
+        deadline = time.monotonic() + model.settings.prompt_wait_ms / 1000
+
+        def in_time() -> Encoded | None:
+            try:
+                return answer.result(deadline - time.monotonic())
+            except TimeoutError:
                 answer.cancel()
-            return None
+                return None
+
+        return in_time
 
     def encode_documents(self, texts: Sequence[str]) -> list[Encoded] | None:
         model = self._current()
@@ -139,7 +148,7 @@ class Embedding(Part):
         return [f"Embedder: {model.settings.model} ({state})"]
 
     def close(self) -> None:
-        self._slow_queries.shutdown(wait=False, cancel_futures=True)
+        self._queries.shutdown(wait=False, cancel_futures=True)
 
     def _current(self) -> _Model:
         settings = self.store.settings.embedding
@@ -190,6 +199,10 @@ class Embedding(Part):
         why = str(error) if isinstance(error, LoreError) else f"{one_line(mask_secrets(str(error)), 200)} {advice}"
         message = f"Cannot use {model.settings.model}: {why} Recall is by keyword until then; vectors follow later."
         self.store.report(_PROBLEM, message)
+
+
+def _nothing() -> None:
+    """The vector of a query that is not embedded."""
 
 
 def _name(settings: EmbeddingSettings) -> str:

@@ -10,6 +10,7 @@ from ...core.files import private_folder
 from ..store import Store
 from .catalog import Catalog
 from .entries import Embedded, Entry
+from .heap import release_freed_memory
 from .tables import Tables, drop_empty_manifests
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ class Mirror:
     def tidy(self, *, purge: bool = False) -> None:
         with self._writing():
             self.tables.tidy(purge=purge)
+        release_freed_memory()
 
     def word_signs(self, digests: Mapping[str, str]) -> dict[str, bytes]:
         """By id, for memories with these digests. A search goes on without them if they cannot be read."""

@@ -1,8 +1,10 @@
 """An inverted index in memory, scored with BM25."""
 
+import itertools
 import math
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +24,26 @@ class TermCounts(NamedTuple):
     counts: NDArray[np.uint8]
 
 
-@dataclass(frozen=True)
 class KeywordScores:
-    scores: Floats
-    """For every row; zero outside the scope."""
-    holders: list[Rows]
-    """For each term, the rows in scope that hold it."""
+    def __init__(self, postings: list[NDArray[np.uint32]], scope: Mask, lengths: Floats) -> None:
+        packed = np.concatenate([np.zeros(0, np.uint32), *postings])
+        rows = (packed >> 8).astype(np.intp)
+        inside = np.flatnonzero(scope.take(rows))
+        self._scope, self._lengths, self._packed, self._rows = scope, lengths, packed.take(inside), rows.take(inside)
+        ends = inside.searchsorted(np.cumsum([0, *map(len, postings)])).tolist()
+        self.holders: list[Rows] = [self._rows[start:end] for start, end in itertools.pairwise(ends)]
+        """For each term, the rows in scope that hold it, in order."""
+
+    @cached_property
+    def scores(self) -> Floats:
+        """For every row; zero outside the scope."""
+        searched, sizes = int(np.count_nonzero(self._scope)), [len(rows) for rows in self.holders]
+        mean_length = max(float(self._lengths.sum(where=self._scope)) / max(searched, 1), 1.0)
+        damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY / mean_length * self._lengths)
+        rarities = np.array([rarity(size, searched) * (_SATURATION + 1) for size in sizes], np.float32)
+        counts = (self._packed & 255).astype(np.float32)
+        shares = rarities.repeat(sizes) * counts / (counts + damping.take(self._rows))
+        return np.bincount(self._rows, shares, len(self._scope)).astype(np.float32)
 
 
 class Postings:
@@ -63,21 +79,17 @@ class Postings:
         return totals
 
     def score(self, keys: Sequence[int], scope: Mask) -> KeywordScores:
-        scores = np.zeros(len(scope), np.float32)
-        searched = int(np.count_nonzero(scope))
-        mean_length = max(float(self._lengths[: len(scope)] @ scope) / max(searched, 1), 1.0)
-        ranges = [(segment, starts.tolist(), ends.tolist()) for segment, starts, ends in self._ranges(keys)]
-        holders: list[Rows] = []
-        for term in range(len(keys)):
-            pieces = [segment[starts[term] : ends[term]] for segment, starts, ends in ranges]
-            packed = np.concatenate(pieces, dtype=np.uint32, casting="unsafe") if pieces else np.zeros(0, np.uint32)
-            rows = (packed >> 8).astype(np.intp)
-            inside = scope[rows]
-            rows, counts = rows[inside], (packed[inside] & 255).astype(np.float32)
-            damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY / mean_length * self._lengths[rows])
-            scores[rows] += rarity(len(rows), searched) * (_SATURATION + 1) * counts / (counts + damping)
-            holders.append(rows)
-        return KeywordScores(scores, holders)
+        # The low half of each posting, whichever way round this machine stores it.
+        low = slice(int(sys.byteorder == "big"), None, 2)
+        ranges = [
+            (part.view(np.uint32)[low], starts.tolist(), ends.tolist()) for part, starts, ends in self._ranges(keys)
+        ]
+        nothing = np.zeros(0, np.uint32)
+        postings = [
+            np.concatenate([nothing, *(part[starts[term] : ends[term]] for part, starts, ends in ranges)])
+            for term in range(len(keys))
+        ]
+        return KeywordScores(postings, scope, with_room(self._lengths, len(scope))[: len(scope)])
 
     def _ranges(self, keys: Sequence[int]) -> list[tuple[NDArray[np.uint64], Rows, Rows]]:
         lowest = np.array(keys, np.uint64) << np.uint64(32)

@@ -16,6 +16,7 @@ from ..journal import Event
 from ..store import Part, Store
 from .arrays import Mask
 from .entries import Embedded, Entry, digest_of, embedded_of, entry_of
+from .heap import release_freed_memory
 from .mirror import Mirror
 from .passages import MOST_EMBEDDED_CHARS, passages_of
 from .tables import READER_GRACE
@@ -104,8 +105,8 @@ class Index(Part):
         """One unit vector for each of these memories that has any."""
         catalog = (self._mirror or self._open()).catalog
         with catalog.lock:
-            means = {catalog.ids[row]: catalog.vectors.mean(row) for row in catalog.rows(ids).tolist()}
-        return {memory_id: vector for memory_id, vector in means.items() if vector is not None}
+            means = catalog.vectors.means(catalog.rows(set(ids)))
+            return {catalog.ids[row]: vector for row, vector in means.items()}
 
     def purge(self, erased: Sequence[Memory]) -> list[str]:
         """Call after the journal's change. It leaves nothing of a removed or replaced record in LanceDB's files."""
@@ -140,6 +141,7 @@ class Index(Part):
             with self._reading_lock, self._unread_lock:
                 self._unread = dict.fromkeys([*mirror.missing, *self._unsaved, *self._unread])
                 self._mirror, self._unsaved, mirror.missing = mirror, {}, []
+            release_freed_memory()
             return mirror
 
     def _read(self, most: int) -> None:

@@ -16,6 +16,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTERS}(?:[./\\-]{_LETTERS})*+")
 _ASCII_WORD = re.compile(r"\w++(?:[./\\-]\w++)*+", re.ASCII)
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
+_NOT_ASCII = re.compile("[^\x00-\x7f]+")
 _PLAIN_LETTERS = str.maketrans("øØłŁđĐı’", "oOlLdDi'")
 _JOINER = re.compile(r"[./-]")
 _CASE_CHANGE = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -40,6 +41,11 @@ def without_accents(text: str) -> str:
     """Also with full-width forms and ligatures made plain."""
     if text.isascii():
         return text
+    return _NOT_ASCII.sub(_plain, text)
+
+
+def _plain(found: re.Match[str]) -> str:
+    text = found[0]
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).translate(_PLAIN_LETTERS)
 
 

@@ -11,6 +11,7 @@ from .arrays import Mask, Rows, best, spans, with_room
 from .entries import Embedded
 
 _SHORTLIST_PASSAGES_PER_ROW = 2
+_FIRST_LOOK = 32
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,13 @@ class Vectors:
         wanted = sign_words(np.packbits(query.vector[None] > 0, axis=1))[0]
         for column, word in zip(self._signs, wanted, strict=True):
             differing += np.bitwise_count(column[: self._used] ^ word)
-        inside = np.flatnonzero(scope[self._row_of[: self._used]])
-        nearest = inside[best(-differing[inside].astype(np.int16), count * _SHORTLIST_PASSAGES_PER_ROW)]
+        wanted_count = count * _SHORTLIST_PASSAGES_PER_ROW
+        # Looking up every passage's scope costs more than the scan, and the nearest few thousand nearly always do.
+        inside = np.flatnonzero(differing <= _quantile(differing, _FIRST_LOOK * wanted_count))
+        inside = inside[scope[self._row_of[inside]]]
+        if len(inside) < wanted_count:
+            inside = np.flatnonzero(scope.take(self._row_of[: self._used]))
+        nearest = inside[best(-differing[inside].astype(np.int16), wanted_count)]
         return np.array(list(dict.fromkeys(self._row_of[nearest].tolist()))[:count], np.intp)
 
     def closeness(self, query: Encoded, rows: Rows) -> Closeness:
@@ -87,12 +93,17 @@ class Vectors:
         starts = np.concatenate([[0], np.cumsum(sizes)])
         return Closeness(_highest(cosines, starts), cosines, starts)
 
-    def mean(self, row: int) -> Floats | None:
-        """One unit vector for a whole memory, unless the model cannot read it."""
-        self._hold_rows(row + 1)
-        passages = np.arange(self._first[row], self._first[row] + self._sizes[row])
+    def means(self, rows: Rows) -> dict[int, Floats]:
+        """By row, one unit vector for each whole memory that the model can read."""
+        self._hold_rows(int(rows.max(initial=0)) + 1)
+        passages = spans(self._first[rows], self._sizes[rows])
         passages = passages[~self._foreign[passages]]
-        return unit(self._scales[passages] @ self._values[passages].astype(np.float32)) if len(passages) else None
+        if not len(passages):
+            return {}
+        owners = self._row_of[passages]
+        readable = np.unique(owners)
+        shares = (readable[:, None] == owners) * self._scales[passages]
+        return dict(zip(readable.tolist(), unit(shares @ self._values[passages].astype(np.float32)), strict=True))
 
     def _hold_rows(self, count: int) -> None:
         self._first, self._sizes = with_room(self._first, count), with_room(self._sizes, count)
@@ -109,6 +120,13 @@ def sign_words(packed: NDArray[np.uint8]) -> NDArray[np.uint64]:
     if spare := -packed.shape[1] % 8:
         packed = np.pad(packed, ((0, 0), (0, spare)))
     return packed.view(np.uint64)
+
+
+def _quantile(values: NDArray[np.uint16], count: int) -> int:
+    """A value that about `count` of them do not exceed, judged from a sample."""
+    step = len(values) // 4096 + 1
+    sample = np.sort(values[::step])
+    return int(sample[min(count // step, len(sample) - 1)])
 
 
 def _highest(values: Floats, starts: Rows) -> Floats:

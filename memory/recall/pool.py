@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..embedding.encoder import Encoded, Floats
-from ..index.arrays import Mask, Rows, best
+from ..index.arrays import Mask, Rows, best, positions
 from ..index.catalog import NO_ROW, Catalog
-from ..index.postings import KeywordScores
+from ..index.postings import KeywordScores, rarity
 from ..index.terms import term_key
 from ..index.vectors import Closeness
 from .periods import Period
@@ -50,6 +50,9 @@ class Pool:
     """1 within a period that the query names, and falling to 0 around it."""
     holders: dict[str, Rows]
     """For each term that was searched, the catalog's rows that hold it, rarest first."""
+    rarities: dict[str, float]
+    hops: Rows
+    """From an entity that the query names; 0 when the graph did not lead here."""
     rows: Rows
     may_quote: Mask
     """It has every term of one of the query's phrases."""
@@ -70,7 +73,8 @@ def gather(
     else:
         sample = inside[np.linspace(0, len(inside) - 1, _SAMPLE).astype(np.intp)]
         count = max(_PER_SOURCE, 2 * limit)
-        sources = [inside[best(keywords.scores[inside], count)]]
+        matching = np.flatnonzero(keywords.scores > 0)
+        sources = [matching[best(keywords.scores[matching], count)]]
         if encoded:
             sources.append(catalog.vectors.shortlist(encoded, scope, count))
         if question.periods:
@@ -80,23 +84,25 @@ def gather(
         neighbours = [catalog.before[leaders], catalog.after[leaders]]
         rows = np.unique(np.concatenate([sample, *sources, *neighbours, *quoting, catalog.rows(walked)]))
         rows = rows[(rows != NO_ROW) & scope[rows]]
-    times = catalog.times[rows]
+    ids, times = [catalog.ids[row] for row in rows.tolist()], catalog.times[rows]
     return Pool(
-        ids=[catalog.ids[row] for row in rows.tolist()],
+        ids=ids,
         digests=[catalog.digests[row] for row in rows.tolist()],
         times=(times - times.max(initial=0)).astype(np.float32),
         sessions=catalog.sessions[rows],
-        before=_positions(rows, catalog.before[rows]),
-        after=_positions(rows, catalog.after[rows]),
+        before=positions(rows, catalog.before[rows]),
+        after=positions(rows, catalog.after[rows]),
         lengths=catalog.postings.lengths(rows),
-        typical=_positions(sample, rows) != NO_ROW,
+        typical=positions(sample, rows) != NO_ROW,
         lexical=keywords.scores[rows],
         all_lexical=keywords.scores[inside],
         closeness=catalog.vectors.closeness(encoded, rows) if encoded else None,
         timely=_timeliness(times, question.periods),
         holders=holders,
+        rarities={term: rarity(len(held), len(inside)) for term, held in holders.items()},
+        hops=np.array([walked.get(memory_id, 0) for memory_id in ids], np.intp),
         rows=rows,
-        may_quote=_positions(np.unique(np.concatenate([rows[:0], *quoting])), rows) != NO_ROW,
+        may_quote=positions(np.unique(np.concatenate([rows[:0], *quoting])), rows) != NO_ROW,
     )
 
 
@@ -115,7 +121,7 @@ def _holding_all(terms: list[str], holders: dict[str, Rows], keywords: KeywordSc
     known = [rows for term, rows in holders.items() if term in terms]
     if not known:
         return np.zeros(0, np.intp)
-    rows = functools.reduce(lambda kept, other: kept[np.isin(kept, other, kind="table")] if len(kept) else kept, known)
+    rows = functools.reduce(lambda kept, other: kept[positions(other, kept) != NO_ROW], known)
     return rows[best(keywords.scores[rows], _PER_PHRASE)]
 
 
@@ -127,11 +133,3 @@ def _timeliness(times: NDArray[np.float64], periods: list[Period]) -> Floats:
         near = 0.5 * np.exp(-away.clip(min=0) / (3 * _DAY))
         timely = np.maximum(timely, np.where((start <= times) & (times < end), 1, near), dtype=np.float32)
     return timely
-
-
-def _positions(ordered: Rows, wanted: Rows) -> Rows:
-    """Where each wanted row is among sorted rows, or `NO_ROW`."""
-    if not len(ordered):
-        return np.full(len(wanted), NO_ROW)
-    places = ordered.searchsorted(wanted).clip(max=len(ordered) - 1)
-    return np.where(ordered[places] == wanted, places, NO_ROW)

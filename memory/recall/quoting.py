@@ -1,32 +1,39 @@
 """Which part of a memory matched."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+
+import numpy as np
 
 from ...core.records.episode import Episode
 from ...core.records.memory import Memory
+from ..embedding.encoder import Floats
 from ..index.entries import searchable_text, surroundings
 from ..index.passages import passages_of, split_text
-from ..index.terms import folded
+from ..index.terms import folded, without_accents
 from .question import Phrase
 
 _PIECE_CHARS = 700
 _COSINE_WORTH = 2.0
 _PHRASE_WORTH = 3.0
+_WORD_CHARACTER = re.compile(r"\w", re.ASCII)
 
 
 def phrase_share(memory: Memory, phrases: Collection[Phrase]) -> float:
     """How much of the query it holds as written, from 0 to 1."""
-    text = folded("\n".join(searchable_text(memory)))
-    return min(1, sum(phrase.share for phrase in phrases if _holds(text, phrase.text)))
+    plain = without_accents("\n".join(searchable_text(memory))).casefold()
+    return min(1, sum(phrase.share for phrase in phrases if _holds(plain, phrase.text)))
 
 
 def best_passage(
-    memory: Memory, terms: Mapping[str, float], phrases: Collection[Phrase], cosines: Sequence[float]
+    memory: Memory, terms: Mapping[str, float], phrases: Collection[Phrase], cosines: Floats | None
 ) -> str:
     """`terms` are those that it shares with the query, with their rarity; `cosines` are of its passages."""
     texts = [passage.text for passage in passages_of(memory)]
-    closeness = dict(zip(texts, cosines, strict=True)) if len(texts) == len(cosines) else {}
+    closeness: dict[str, float] = {}
+    if cosines is not None and len(cosines) == len(texts):
+        closeness = dict(zip(texts, np.nan_to_num(cosines).tolist(), strict=True))
     if sum(map(len, texts)) < len(memory.text) * 0.9:  # only a sample of a very long text has vectors
         texts += split_text(memory.text, _PIECE_CHARS)
     if isinstance(memory, Episode) and terms:
@@ -46,5 +53,15 @@ def best_passage(
     return max(texts, key=worth)
 
 
+@lru_cache(maxsize=32)
+def _pattern(phrase: str) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, phrase.split())))
+
+
 def _holds(text: str, phrase: str) -> bool:
-    return phrase in text and re.search(rf"(?<![a-z0-9_]){re.escape(phrase)}(?![a-z0-9_])", text) is not None
+    """As whole words, with any white space between them."""
+    for found in _pattern(phrase).finditer(text):
+        edges = text[max(found.start() - 1, 0) : found.start()] + text[found.end() : found.end() + 1]
+        if not _WORD_CHARACTER.search(edges):
+            return True
+    return False

@@ -1,6 +1,5 @@
 """The signals that add up to a score, each in standard deviations."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,10 @@ from .question import Question
 
 Signals = dict[str, Floats]
 
+MOST_STANDING = 1.0
+"""The most that use and good ratings add to a score."""
+
+_LEAST_WORD_DEVIATION = 0.04
 _LEAST_COSINE_DEVIATION = 0.06
 _LEAST_KEYWORD_DEVIATION = 0.25
 # A turn of this many terms, about 100 words, is taken to stand half on its own.
@@ -40,7 +43,7 @@ class Weights:
 DEFAULT_WEIGHTS = Weights()
 
 
-def own_signals(pool: Pool, question: Question, walked: Mapping[str, int], strategy: str, weights: Weights) -> Signals:
+def own_signals(pool: Pool, question: Question, strategy: str, weights: Weights) -> Signals:
     """What each candidate earns by itself."""
     cosines = pool.closeness.closest if pool.closeness else np.full(len(pool.ids), np.nan, np.float32)
     if strategy == "rrf":
@@ -55,9 +58,8 @@ def own_signals(pool: Pool, question: Question, walked: Mapping[str, int], strat
         # Scores spread wider in a larger store, and the date must keep its say. Without a topic it decides alone.
         spread = float(np.ptp(total(signals))) / _USUAL_SPREAD
         signals["date"] = weights.date * max(1, spread) * (1 if question.has_topic else _WITHOUT_TOPIC) * pool.timely
-    if walked:
-        nearness = [1 / max(walked[key], 1) if key in walked else 0 for key in pool.ids]
-        signals["graph"] = weights.graph * np.array(nearness, np.float32)
+    if pool.hops.any():
+        signals["graph"] = (weights.graph * (pool.hops > 0) / pool.hops.clip(min=1)).astype(np.float32)
     return signals
 
 
@@ -68,6 +70,18 @@ def standard_scores(pool: Pool) -> tuple[Floats, Floats]:
         return lexical, np.zeros_like(lexical)
     cosines = pool.closeness.closest
     return lexical, spread_of(cosines[pool.typical], _LEAST_COSINE_DEVIATION).standardise(cosines)
+
+
+def word_signal(pool: Pool, places: list[int], matches: Floats, weights: Weights) -> Floats:
+    """Counted up from the worst of those that were compared, so that none of them falls behind the others."""
+    scores = spread_of(matches, _LEAST_WORD_DEVIATION).standardise(matches)
+    signal = np.zeros(len(pool.ids), np.float32)
+    signal[places] = weights.words * (scores - scores.min())
+    return signal
+
+
+def exact_signal(scores: Floats, shares: Floats, weights: Weights) -> Floats:
+    return (weights.exact * shares * (float(np.ptp(scores)) + 2 * MOST_STANDING)).astype(np.float32)
 
 
 def context_signals(pool: Pool, own: Floats, weights: Weights) -> Signals:

@@ -1,8 +1,9 @@
 """A question to the store, and its ranked answer."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from functools import cached_property
 from typing import Literal
 
 from ...core.records.base import MemoryKind
@@ -48,8 +49,8 @@ class Hit:
     matched: tuple[Match, ...] = ()
     shared_terms: Mapping[str, int] = field(default_factory=dict[str, int])
     """Each word of the query that it holds, rarest first, with the number of memories in scope that hold it."""
-    passage: str = ""
-    """The part of its text that matched best."""
+    quote: Callable[[], str] = field(default=str, repr=False, compare=False)
+    """Works out `passage`, which most hits are never asked for."""
     signals: Mapping[str, float] = field(default_factory=dict[str, float])
     """What each signal added to the score."""
     coverage: float = 0.0
@@ -64,6 +65,11 @@ class Hit:
     """A fact's caveat, such as "possibly stale"."""
     outdated: tuple[tuple[Memory, Memory], ...] = ()
     """For an episode, each fact that came from it and has been replaced, with its replacement."""
+
+    @cached_property
+    def passage(self) -> str:
+        """The part of its text that matched best."""
+        return self.quote()
 
 
 @dataclass(frozen=True)

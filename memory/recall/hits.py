@@ -1,0 +1,139 @@
+"""From a pool's scores to the hits that may be shown, each with the evidence for it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...core.records.episode import Episode
+from ...core.records.fact import Fact
+from ...core.records.memory import Memory
+from ..facts import view
+from ..index.arrays import Mask, positions
+from ..index.catalog import NO_ROW
+from ..index.entries import searchable_text
+from ..index.terms import terms
+from ..lifecycle.marks import Marks
+from ..store import Store
+from .pool import Pool
+from .question import Question
+from .quoting import best_passage
+from .signals import MOST_STANDING, Signals, standard_scores, total
+from .types import Hit, Match, Query
+
+# Below this cosine, two texts have nothing to do with each other.
+_RELATED_COSINE = 0.2
+_STANDING_WEIGHT = 6.0
+# A few more than were asked for are looked at, since their standing may lift them.
+_SPARE_HITS = 4
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Candidates are known by their place in the pool."""
+
+    question: Question
+    pool: Pool
+    signals: Signals
+    word_match: Mapping[int, float]
+
+
+@dataclass
+class _Offer:
+    place: int
+    memory: Memory
+    score: float
+    label: str = ""
+    visible_terms: set[str] | None = None
+    """Set for an episode that has had a quote forgotten."""
+
+
+def best_hits(store: Store, query: Query, scored: Scored, *, with_standing: bool) -> list[Hit]:
+    marks, ways = store.part(Marks), _ways(scored)
+    offers: list[_Offer] = []
+    for offer in _offers(store, query, scored, np.any(list(ways.values()), axis=0)):
+        if with_standing:  # age and praise only settle near-ties, but what was rated wrong may fall any distance
+            factor = max(marks.factor(offer.memory, query.now), 1e-6)
+            offer.score += min(MOST_STANDING, _STANDING_WEIGHT * math.log(factor))
+        offers.append(offer)
+        if len(offers) >= query.limit + _SPARE_HITS:
+            break
+    offers.sort(key=lambda offer: (-offer.score, -offer.memory.at))
+    return _described(store, query, scored, ways, offers[: query.limit])
+
+
+def _ways(scored: Scored) -> dict[Match, Mask]:
+    pool = scored.pool
+    nothing = np.zeros(len(pool.ids), np.bool_)
+    ways: dict[Match, Mask] = {
+        "semantic": pool.closeness.closest >= _RELATED_COSINE if pool.closeness else nothing,
+        "lexical": pool.lexical > 0,
+        "graph": pool.hops > 0,
+        "date": pool.timely == 1 if "date" in scored.signals else nothing,
+    }
+    if "neighbours" in scored.signals:
+        direct: Mask = np.any(list(ways.values()), axis=0)
+        before, after = ((places != NO_ROW) & direct[places] for places in (pool.before, pool.after))
+        ways["context"] = ~direct & (before | after)
+    return ways
+
+
+def _offers(store: Store, query: Query, scored: Scored, matched: Mask) -> Iterator[_Offer]:
+    """The candidates that may be shown here, best first. The journal has the last word on each."""
+    marks, pool, scores = store.part(Marks), scored.pool, total(scored.signals)
+    order = np.lexsort((-pool.times, -scores))
+    places: list[int] = order[matched[order]].tolist()
+    if not query.include_archived:
+        places = [place for place in places if not marks.is_archived(pool.ids[place])]
+    step = query.limit + _SPARE_HITS
+    for batch in (places[start : start + step] for start in range(0, len(places), step)):
+        memories = store.journal.get_many(pool.ids[place] for place in batch)
+        for place in batch:
+            memory, score = memories.get(pool.ids[place]), scores.item(place)
+            if isinstance(memory, Fact):
+                if (label := view.offered(store, memory, query.project)) is not None:
+                    yield _Offer(place, memory, score, label)
+            elif isinstance(memory, Episode) and (visible := view.visible_text(store, memory)) != memory:
+                left = set(terms(" ".join(searchable_text(visible))))
+                if not (pool.lexical[place] and left.isdisjoint(pool.holders)):  # not found by forgotten words alone
+                    yield _Offer(place, visible, score, visible_terms=left)
+            elif memory:
+                yield _Offer(place, memory, score)
+
+
+def _described(store: Store, query: Query, scored: Scored, ways: dict[Match, Mask], offers: list[_Offer]) -> list[Hit]:
+    pool, closeness = scored.pool, scored.pool.closeness
+    places = np.array([offer.place for offer in offers], np.intp)
+    rows = pool.rows[places]
+    holds = {term: (positions(held, rows) != NO_ROW).tolist() for term, held in pool.holders.items() if len(held)}
+    lexical, semantic = standard_scores(pool)
+    standouts = (lexical + semantic) / 2 if closeness else lexical
+    all_rarity = sum(pool.rarities.values()) or 1
+    hits: list[Hit] = []
+    for number, offer in enumerate(offers):
+        place, memory, visible = offer.place, offer.memory, offer.visible_terms
+        shared = {t: pool.rarities[t] for t in holds if holds[t][number] and (visible is None or t in visible)}
+        signals = {name: value for name, values in scored.signals.items() if (value := values.item(place))}
+        cosine = closeness.closest.item(place) if closeness else math.nan
+        cosines = closeness.passages[closeness.starts[place] : closeness.starts[place + 1]] if closeness else None
+        hit = Hit(
+            memory=memory,
+            score=offer.score,
+            cosine=None if math.isnan(cosine) else cosine,
+            lexical=pool.lexical.item(place),
+            standout=standouts.item(place),
+            matched=tuple(way for way, found in ways.items() if found[place]),
+            shared_terms={scored.question.terms[term]: len(pool.holders[term]) for term in shared},
+            quote=partial(best_passage, memory, shared, scored.question.phrases, cosines),
+            signals=signals | {"standing": offer.score - sum(signals.values())},
+            coverage=sum(shared.values()) / all_rarity,
+            token_match=scored.word_match.get(place),
+            exact="exact" in signals,
+            hops=pool.hops.item(place) or None,
+            label=offer.label,
+            outdated=tuple(view.outdated_by(store, memory.id, query.project)) if isinstance(memory, Episode) else (),
+        )
+        hits.append(hit)
+    return hits
