@@ -21,6 +21,7 @@ test: setup
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	mkdir -p .tools/imports && ln -sfn ../.. .tools/imports/pi_lore
 	$(BIN)/pyright
 	tsc -p .
 	biome ci

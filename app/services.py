@@ -18,6 +18,8 @@ SERVICES: tuple[str, ...] = (
     "app.backup:WeeklyBackups",
     "app.sync:AutoSync",
     "consolidation.worker:Consolidator",
+    "memory.facts.upkeep:Upkeep",
+    "app.erase:Eraser",
 )
 
 
