@@ -14,8 +14,9 @@ from .items import item_for
 from .seen import Seen
 
 # What an item's tags and attributes take, about.
-_MARKUP_TOKENS = 50
+_MARKUP_TOKENS = 75
 _SHORTEST_QUOTE_TOKENS = 40
+_SHORTEST_ITEM_TOKENS = 35
 _OPENING_CHARS = 100
 
 
@@ -43,7 +44,7 @@ class Draft:
         # An ending is quoted for its conclusion, wherever the prompt's words fall in it.
         hit = judged.hit if judged and place != "end" else None
         tokens = min(tokens, max(_SHORTEST_QUOTE_TOKENS, self.block.room - _MARKUP_TOKENS))
-        while tokens >= _SHORTEST_QUOTE_TOKENS:
+        while tokens >= _SHORTEST_QUOTE_TOKENS and self.block.room >= _SHORTEST_ITEM_TOKENS:
             if self.block.add(
                 item_for(self.call, memory, tokens, hit=hit, place=place, project=project, section=section)
             ):

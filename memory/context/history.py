@@ -17,6 +17,7 @@ _CANDIDATES = 24
 _MOST_EXTRA_CANDIDATES = 12
 # Once one memory answers well, a much weaker one is noise even though it clears the bar.
 _SHARE_OF_BEST = 0.6
+_SAME_WORDS = 0.92
 # How far above the bar a match must be to earn more than one short thread.
 _CLEARLY = 0.1
 _MOST_STATEMENTS = 6
@@ -53,7 +54,14 @@ def _sift(draft: Draft, reading: Reading) -> list[Judged]:
     """The hits that pass, in the ranking's order."""
     turns_in_view = [one.relevance for memory_id, one in draft.judged.items() if memory_id in draft.seen.turns]
     others = [one for memory_id, one in draft.judged.items() if memory_id not in draft.seen.turns]
-    best = max((one.relevance for one in others), default=0)
+    # An earlier asking of the same question matches best of all, but the answer is in what it was told.
+    best = max((one.relevance for one in others if (one.hit.cosine or 0) < _SAME_WORDS), default=0)
+    sources = {
+        memory_id
+        for one in others
+        if isinstance(one.hit.memory, Episode) and one.relevance >= best
+        for memory_id in one.hit.memory.recalled
+    }
     # A fact or note costs a few tokens, so a strong episode does not push it out.
     best_statement = max((one.relevance for one in others if one.hit.memory.kind != "episode"), default=0)
     in_view = 0 if reading.asks_about_the_past else max(turns_in_view, default=0)
@@ -62,7 +70,10 @@ def _sift(draft: Draft, reading: Reading) -> list[Judged]:
         is_episode = one.hit.memory.kind == "episode"
         if one.relevance < draft.bar:
             draft.drop(one.hit.memory, "below the bar")
-        elif one.relevance < (best if is_episode else best_statement) * _SHARE_OF_BEST:
+        elif (
+            one.hit.memory.id not in sources
+            and one.relevance < (best if is_episode else best_statement) * _SHARE_OF_BEST
+        ):
             draft.drop(one.hit.memory, "much weaker than the best match")
         elif is_episode and one.relevance < in_view:
             # The prompt carries on a topic of this session, whose history was looked up when the topic began.
@@ -145,6 +156,8 @@ def _add_threads(draft: Draft, passed: list[Judged]) -> None:
             continue
         if start.id in covered:
             draft.drop(start, "its thread is shown by how it ended")
+        elif count and draft.block.room < _ENDING_TOKENS:
+            draft.drop(start, "no room in the budget")
         elif count < (_MOST_THREADS if is_clear else 1):
             count += 1
             thread = threads.follow(start)
@@ -154,7 +167,7 @@ def _add_threads(draft: Draft, passed: list[Judged]) -> None:
             elif ending.id in covered:
                 draft.show(start, "relevant", _TURN_TOKENS, place="earlier", project=one.project)
             else:
-                for later in threads.taking_up(thread):
+                for later in threads.taking_up(thread) if count == 1 else ():
                     _show_amendment(draft, later, one.project)
                     covered.update(turn.id for turn in later.turns)
                 _show_thread(draft, thread, _ENDING_TOKENS if is_clear else _STATEMENT_TOKENS, one.project)

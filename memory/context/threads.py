@@ -19,7 +19,7 @@ from .prompt import answers, topic_words
 
 _TURNS_AHEAD = 16
 _MOST_DETOURS = 2
-_MOST_ECHOES = 6
+_MOST_ECHOES = 4
 _MOST_AMENDMENTS = 2
 # Topic words that a prompt needs to say something by itself: with its reply, and when it has none.
 _FEWEST_TOPIC_WORDS, _FEWEST_WITHOUT_REPLY = 4, 20

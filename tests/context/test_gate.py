@@ -133,3 +133,12 @@ def test_odd_prompts_are_only_text(chat, ask):
     chat(WEBHOOKS)
     for prompt in ("", "\0\x1b[2J", "_" * 5000, "a-" * 500_000, "'; DROP TABLE memories; --", "(((*?[", "\ufeffok\r\n"):
         assert not ask(prompt)
+
+
+def test_an_earlier_asking_does_not_push_out_the_decision(chat, ask):
+    [decision] = chat(("Store all prices as integer cents, floats keep drifting.", "The price columns are BIGINT now."))
+    question = "how do we represent money amounts?"
+    chat((question, "I will look that up."), days_ago=1)
+    assert "integer cents" in ask(question)
+    chat(("remind me how we represent money amounts", "As agreed."), days_ago=0.5, recalled=(decision.id,))
+    assert "integer cents" in ask(question)
