@@ -19,11 +19,14 @@ from pi_lore.core.api.compression import Strategy
 from pi_lore.memory.litellm_loader import load_litellm
 from pi_lore.workspace.compression.compress import compress_text
 from pi_lore.workspace.compression.dialogue import Step, steps_of_messages
+from pi_lore.workspace.compression.sentences import sentences
 
 from .code_corpus import RELEASES, repository
 from .support import data_folder, print_table
 
 _LEAST_TOKENS = 500
+# Model-labelled: the prompt and sentence in which the session's user sets a constraint or makes a decision.
+_RULINGS = [(4, 0), (5, 0), (9, 0), (10, 1), (21, 1), (22, 1), (23, 1), (40, 0), (51, 0)]
 _TARGETS: dict[Strategy, str] = {
     "code_structure": "70-90%",
     "conversation_summary": "80-95%",
@@ -128,7 +131,9 @@ def _chats(data: Path) -> Iterator[Sample]:
     text = lzma.decompress((data / "pi-session-v1.jsonl.xz").read_bytes()).decode()
     steps = [step for part in _session_parts(data) for step in part]
     changed = {step.target for step in steps if step.tool in ("edit", "write") and not step.failed}
-    yield Sample(text, "", [("goal", steps[0].text[:80]), *(("files changed", path) for path in changed)])
+    prompts = [step.text for step in steps if step.role == "user"]
+    rulings = [("constraints and decisions", sentences(prompts[at])[sentence][:60]) for at, sentence in _RULINGS]
+    yield Sample(text, "", [("goal", prompts[0][:80]), *rulings, *(("files changed", path) for path in changed)])
 
 
 def _row(strategy: Strategy, what: str, samples: Iterable[Sample]) -> list[object]:

@@ -3,6 +3,7 @@
 Run as a module, this is the child. It ends when its input closes, and so with the daemon.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -72,6 +73,7 @@ class Analyser:
 
 
 def _serve() -> None:
+    gc.disable()  # nothing here makes cycles, and collecting would walk the large cache of words again and again
     os.nice(int(sys.argv[1]))
     with suppress(EOFError, BrokenPipeError):
         while True:

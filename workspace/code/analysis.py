@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from ...core.version import VERSION
 from ...memory.index.postings import TermCounts
-from ...memory.index.terms import term_key, terms, words
+from ...memory.index.terms import term_key, terms_of_word, words
 from ...memory.redact import mask_secrets
 from ..syntax.definitions import definitions_in
 from ..syntax.headings import headings_in
@@ -22,7 +23,7 @@ from ..syntax.languages import language_of
 from .chunks import Chunk, chunks_of, source_lines
 
 _GIST_CHARS = 420
-_NAME = re.compile(r"\w+", re.ASCII)
+_PUNCTUATION = {code: chr(code) if chr(code).isalnum() or chr(code) == "_" else " " for code in range(128)}
 _CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NOT_A_WORD = re.compile(r"[\W_]+")
 _BOILERPLATE = re.compile(r"\s*(?:import|from \S+ import|use|using|package|require|#include)\b")
@@ -32,7 +33,7 @@ _BOILERPLATE = re.compile(r"\s*(?:import|from \S+ import|use|using|package|requi
 class Analysis:
     chunks: list[Chunk]
     gists: list[str]
-    """For each chunk, the hash of the text that is embedded for it."""
+    """For each chunk, the hash of its symbol and text, by which its vector is cached."""
     sizes: list[int]
     """How many of `terms` belong to each chunk's text, then to each chunk's names, then to the whole file."""
     terms: TermCounts
@@ -66,7 +67,7 @@ def digest(data: bytes) -> str:
 def _method() -> str:
     """A hash of the code that makes an analysis, so that an upgrade never trusts what another version cached."""
     modules = [
-        inspect.getmodule(used) for used in (analyse, chunks_of, definitions_in, headings_in, language_of, terms)
+        inspect.getmodule(used) for used in (analyse, chunks_of, definitions_in, headings_in, language_of, words)
     ]
     return digest("".join([VERSION, *(inspect.getsource(module) for module in modules if module)]).encode())[:8]
 
@@ -80,24 +81,22 @@ def counted(keys: Mapping[int, int]) -> TermCounts:
 
 
 def _packed(groups: Sequence[Mapping[int, int]]) -> TermCounts:
-    keys = np.array([key for group in groups for key in group], np.uint32)
-    return TermCounts(keys, np.array([n for group in groups for n in group.values()]).clip(0, 255).astype(np.uint8))
+    counts = np.fromiter(chain.from_iterable(group.values() for group in groups), np.uint32)
+    return TermCounts(np.fromiter(chain.from_iterable(groups), np.uint32), np.minimum(counts, 255).astype(np.uint8))
 
 
 @lru_cache(maxsize=100_000)
-def keys_of_name(name: str) -> tuple[int, ...]:
-    return tuple(map(term_key, terms(name)))
+def _keys_of_name(name: str) -> tuple[int, ...]:
+    return tuple(map(term_key, terms_of_word(name)))
 
 
-def names_in(text: str) -> list[str]:
+def _names_in(text: str) -> list[str]:
     """Identifiers and words. Unlike in prose, `a.b` is two: code has too many such chains to index them whole."""
-    return (
-        _NAME.findall(text) if text.isascii() else [part for word in words(text) for part in re.split(r"[./\\-]", word)]
-    )
+    return (text if text.isascii() else " ".join(words(text))).translate(_PUNCTUATION).split()
 
 
 def keys_of(text: str) -> list[int]:
-    return [key for name in names_in(text) for key in keys_of_name(name)]
+    return list(chain.from_iterable(map(_keys_of_name, _names_in(text))))
 
 
 def exact_key(name: str) -> int:
@@ -131,7 +130,8 @@ def analyse(data: bytes, language: str) -> Analysis:
     chunks = chunks_of(lines, language)
     if language == "document":
         chunks = [chunk._replace(symbol=mask_secrets(chunk.symbol)) for chunk in chunks]
-    texts = [keys_of("\n".join(lines[chunk.first : chunk.last + 1])) for chunk in chunks]
-    groups = [*map(Counter, texts), *map(_name_keys, chunks), Counter(key for keys in texts for key in keys)]
-    gists = [digest(gist_of(chunk, lines).encode()) for chunk in chunks]
+    texts = ["\n".join(lines[chunk.first : chunk.last + 1]) for chunk in chunks]
+    keys = list(map(keys_of, texts))
+    groups = [*map(Counter, keys), *map(_name_keys, chunks), Counter(chain.from_iterable(keys))]
+    gists = [digest(f"{chunk.symbol}\n{text}".encode()) for chunk, text in zip(chunks, texts, strict=True)]
     return Analysis(chunks, gists, [len(group) for group in groups], _packed(groups))

@@ -7,7 +7,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ...core.errors import StoreError
@@ -41,7 +41,7 @@ class Cache:
         with self._lock:
             self._disconnect()
 
-    def _run(self, sql: str, parameters: list[tuple[object, ...]]) -> list[tuple[str, bytes]]:
+    def _run(self, sql: str, parameters: Sequence[Sequence[object]]) -> list[tuple[str, bytes]]:
         with self._lock:
             try:
                 try:
@@ -57,7 +57,7 @@ class Cache:
                 self._disconnect()
                 raise StoreError(f"Cannot use {self._path} ({error}). Free some space, or delete the file.") from error
 
-    def _execute(self, sql: str, parameters: list[tuple[object, ...]]) -> list[tuple[str, bytes]]:
+    def _execute(self, sql: str, parameters: Sequence[Sequence[object]]) -> list[tuple[str, bytes]]:
         if self._connection is None or not self._path.exists():
             self._disconnect()
             private_folder(self._path.parent)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...core.errors import BadInputError
 from ...core.git import GitError, git_text
 from ...core.settings.code import CodeSettings
 from ...core.text import well_formed
@@ -33,6 +34,8 @@ class _Folder:
 
 def _stamp(status: os.stat_result, now: int) -> Stamp:
     changed = status.st_ctime_ns
+    if now - changed > _COARSE_TICK_NS:
+        return changed, status.st_mtime_ns, status.st_size
     tick = _FINE_TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS
     return None if abs(now - changed) < tick else (changed, status.st_mtime_ns, status.st_size)
 
@@ -74,6 +77,16 @@ class Listing:
 
     def scan(self, settings: CodeSettings) -> dict[str, Stamp]:
         """Paths are relative, with forward slashes. Shallow files come first."""
+        try:
+            root = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError as error:
+            raise BadInputError(f"{self._root} cannot be read: {error.strerror}. Go to a project's folder.") from error
+        try:
+            return self._scan(settings, root)
+        finally:
+            os.close(root)
+
+    def _scan(self, settings: CodeSettings, root: int) -> dict[str, Stamp]:
         now, prefix, most_bytes = time.time_ns(), f"{self._root}/", settings.max_file_kb * 1024
         self._refresh_outer_rules(settings, now)
         files: dict[str, Stamp] = {}
@@ -85,7 +98,7 @@ class Listing:
             queue += [(inner, folder.rules) for inner in folder.folders]
             for path in folder.files:
                 try:
-                    status = os.lstat(prefix + path)
+                    status = os.lstat(path, dir_fd=root)
                 except OSError:
                     continue
                 # No link is followed: what it leads to is either outside or indexed under its own name.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...memory.embedding.encoder import Floats
-from ...memory.index.arrays import Mask, best
+from ...memory.index.arrays import Mask, best, with_room
 from ...memory.index.postings import rarity
 from .analysis import exact_key, keys_of, loose_key
 from .roles import Role
@@ -50,6 +50,7 @@ _QUERY_CHARS = 2000
 # Below this, a chunk that shares no word with the query is taken to be unrelated.
 _LEAST_COSINE = 0.3
 _MEANING_FLOOR = 0.1
+_LEAST_VECTOR_SHARE = 0.7
 _SHORTENED = 0.7
 _ALSO = 2
 _ALSO_SHARE = 0.7
@@ -63,9 +64,9 @@ class Ranked:
     """Positions in the file's chunks, best first."""
 
 
-def _scaled(scores: Floats, weights: Floats) -> Floats:
-    """So that the best, once its role is counted, has one."""
-    top = float(np.max(scores * weights, initial=0))
+def _scaled(scores: Floats, weights: Floats, least_top: float = 0) -> Floats:
+    """So that the best, once its role is counted, has one. `least_top` keeps the best of a poor lot below that."""
+    top = float(np.max(scores * weights, initial=least_top))
     return np.minimum(scores / top, 1.2) if top > 0 else scores
 
 
@@ -127,17 +128,23 @@ def _path_scores(table: Table, query: str, rarities: dict[int, float], files: Ma
     return np.sqrt(of_name * np.minimum(of_query, 1)).astype(np.float32), in_folders
 
 
+def _has_enough_vectors(table: Table, favoured: Mask) -> bool:
+    """A few vectors rank worse than none, since they favour whichever files were embedded first."""
+    return bool(favoured.any() and np.mean(table.chunks["vector"][favoured] > 0) >= _LEAST_VECTOR_SHARE)
+
+
 def _meaning(table: Table, cosines: Floats, stand_in: Floats, priors: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
     """By chunk, and by file: a file is about the query if many of its chunks are, for its size."""
     file_of, file_count = table.chunks["file"], len(table.files)
-    by_chunk = _scaled(np.maximum(cosines - _MEANING_FLOOR, 0), priors[0])
+    by_chunk = _scaled(np.maximum(cosines - _MEANING_FLOOR, 0), priors[0], _LEAST_COSINE)
     by_chunk = np.where(table.chunks["vector"] > 0, by_chunk, stand_in)
     mass = np.bincount(file_of, np.square(np.square(by_chunk)), file_count)
     mass /= np.sqrt(np.bincount(file_of, None, file_count) + 3)
     return by_chunk, np.sqrt(_scaled(mass.astype(np.float32), priors[1]))
 
 
-def rank(table: Table, query: str, vector: Floats | None, limit: int, within: Mask | None = None) -> list[Ranked]:
+def rank(table: Table, query: str, by_vector: Floats | None, limit: int, within: Mask | None = None) -> list[Ranked]:
+    """`by_vector` is the query's cosine with each of the table's vectors."""
     query = query[:_QUERY_CHARS]
     if not len(table.chunks):
         return []
@@ -164,8 +171,8 @@ def rank(table: Table, query: str, vector: Floats | None, limit: int, within: Ma
     file_scores += WEIGHTS["file_text"] * _scaled(table.file_texts.score(keys, files).scores, file_prior)
     related = (chunk_scores > 0) | (named > 0)[file_of]
 
-    if vector is not None and table.vectors.rows:
-        cosines: Floats = (table.vectors.matrix[: len(table.vectors.rows) + 1] @ vector)[table.chunks["vector"]] * scope
+    if by_vector is not None and _has_enough_vectors(table, scope & (prior == prior[scope].max(initial=0))):
+        cosines: Floats = with_room(by_vector, len(table.vectors.rows) + 1)[table.chunks["vector"]] * scope
         related |= cosines > _LEAST_COSINE
         # Until it has a vector, a chunk is taken to mean what its words say.
         by_chunk, by_file = _meaning(table, cosines, 0.8 * text, (prior, file_prior))
@@ -177,7 +184,7 @@ def rank(table: Table, query: str, vector: Floats | None, limit: int, within: Ma
     top = _best_of_file(table, chunk_scores)
     totals = np.where(top > 0, (top + file_scores) * file_prior, 0)
     ranked: list[Ranked] = []
-    for number in best(totals, min(limit, int(np.count_nonzero(totals)))).tolist():
+    for number in map(int, best(totals, min(limit, int(np.count_nonzero(totals))))):
         file = table.numbered[number]
         own = chunk_scores[file.first_row : file.first_row + len(file.chunks)]
         ranked.append(Ranked(file, float(totals[number]), _distinct(file, own)))
@@ -187,7 +194,7 @@ def rank(table: Table, query: str, vector: Floats | None, limit: int, within: Ma
 def _distinct(file: IndexedFile, scores: Floats) -> list[int]:
     """A file's best chunks, each of another symbol."""
     chosen: dict[str, int] = {}
-    for position in best(scores, 4 * _ALSO).tolist():
+    for position in map(int, best(scores, 4 * _ALSO)):
         if scores[position] >= _ALSO_SHARE * scores.max():
             chosen.setdefault(file.chunks[position].symbol or str(position), position)
     return list(chosen.values())[: 1 + _ALSO]

@@ -1,6 +1,7 @@
 """The `code` and `index` operations."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from ...core.api.code import CodeHit, CodeReply, CodeRequest, IndexReply, IndexRequest, Place
 from ...core.errors import BadInputError, NotFoundError, StoreError
 from ...memory.call import Call
+from ...memory.embedding.encoder import Floats
 from ...memory.embedding.service import Embedding
 from ...memory.index.arrays import Mask
 from ...memory.stats import Stats
@@ -18,6 +20,7 @@ from .chunks import Chunk
 from .ranking import rank
 from .service import CodeIndexes, Job, project_to_index
 from .snippets import snippet_of
+from .table import Vectors
 from .tree import Tree
 
 # Up to this many changed files are indexed on the spot; more become a job.
@@ -69,7 +72,11 @@ def _refresh(call: Call, indexes: CodeIndexes, tree: Tree) -> None:
     for _ in tree.update(changed, low_priority=False):
         pass
     model = indexes.vector_model()
-    if model and (changed or model != tree.table.vectors.model or tree.table.vector_share() < 1):
+    if (
+        model
+        and not indexes.model_failed_lately
+        and (changed or model != tree.table.vectors.model or tree.table.vector_share() < 1)
+    ):
         is_new = is_first or (job is not None and not tree.was_searched)
         job = indexes.start(call.project, state="vectors")
         if is_new:
@@ -96,13 +103,20 @@ def _within(tree: Tree, pattern: str | None) -> Mask | None:
 def find(call: Call, query: str, limit: int, path: str | None = None) -> Findings:
     indexes = call.store.part(CodeIndexes)
     tree = indexes.tree(project_to_index(call).root)
-    _refresh(call, indexes, tree)
     model = indexes.vector_model()
-    has_vectors = model == tree.table.vectors.model and bool(tree.table.vectors.rows)
-    vector = call.store.part(Embedding).query(query) if has_vectors else None
+
+    def compare() -> tuple[Vectors, Floats | None]:
+        vectors = tree.table.vectors
+        vector = call.store.part(Embedding).query(query) if vectors.model == model and vectors.matrix.size else None
+        return vectors, None if vector is None else vectors.cosines(vector)
+
+    was_searched = tree.was_searched
+    with ThreadPoolExecutor(1) as beside:  # the model and the product of vectors run while the files are checked
+        early = beside.submit(compare)
+        _refresh(call, indexes, tree)
+    vectors, cosines = early.result() if was_searched else compare()
     with tree.lock:
-        vector = vector if model == tree.table.vectors.model else None
-        ranked = rank(tree.table, query, vector, limit, _within(tree, path))
+        ranked = rank(tree.table, query, cosines if vectors is tree.table.vectors else None, limit, _within(tree, path))
         vector_share = tree.table.vector_share() if model else 1
     found = [
         Found(hit.file.path, hit.score, [hit.file.chunks[at] for at in hit.chunks], hit.file.chunks, lines)
@@ -119,7 +133,7 @@ def find(call: Call, query: str, limit: int, path: str | None = None) -> Finding
     elif len(found) < len(ranked):
         caveat = "Partial results: files changed during the search. Search again."
     elif vector_share < 1:
-        caveat = f"Partial index: all files are searched by keyword, and {int(vector_share * 100)}% by meaning so far."
+        caveat = f"Partial index: every file was searched by keyword; vectors are {int(vector_share * 100)}% done."
     else:
         caveat = ""
     return Findings(found, caveat, job)

@@ -1,5 +1,6 @@
 """The store's code indexes, and the jobs that fill them: keywords first, vectors after."""
 
+import logging
 import secrets
 import threading
 import time
@@ -14,11 +15,13 @@ from ...core.errors import BadInputError, LoreError
 from ...core.records.project import Project
 from ...core.worker import Worker
 from ...memory.call import Call
-from ...memory.embedding.service import Embedding
+from ...memory.embedding.service import RETRY_SECONDS, Embedding
 from ...memory.stats import Stats
 from ...memory.store import Part, Store
 from .cache import Cache
 from .tree import NoVectorsError, Tree
+
+log = logging.getLogger(__name__)
 
 _MOST_TREES = 6
 _MOST_JOBS = 50
@@ -64,6 +67,7 @@ class CodeIndexes(Part):
         self._changed = threading.Condition()
         self._trees: dict[Path, Tree] = {}
         self._jobs: list[Job] = []
+        self._model_failed_at: float | None = None
         # Two workers, so that one project's keywords never queue behind another's vectors.
         self._workers: dict[JobState, Worker] = {
             "keywords": store.worker("code index", lambda: self._work("keywords")),
@@ -133,6 +137,10 @@ class CodeIndexes(Part):
             return None
         return self.store.part(Embedding).name
 
+    @property
+    def model_failed_lately(self) -> bool:
+        return self._model_failed_at is not None and time.monotonic() - self._model_failed_at < RETRY_SECONDS
+
     def status(self, project_id: str) -> dict[str, Any]:
         return {"code_index": next((job.view().model_dump() for job in self.jobs(project_id)), None)}
 
@@ -171,12 +179,14 @@ class CodeIndexes(Part):
         except StopIteration:
             following = "vectors" if state == "keywords" else "done"
         except NoVectorsError as error:
+            self._model_failed_at = time.monotonic()
             following, job.problem = "done", f"Search is by keyword for now. {error}"
         except Exception as error:
             why = str(error) if isinstance(error, LoreError) else f"{type(error).__name__}: {error}."
             job.state, job.steps, job.problem = "failed", None, f"{why} Start it again with `pi-lore index`."
+            log.exception("Indexing code failed")
             self._show(job, always=True)
-            raise
+            return
         with self._lock:
             if following != state and job.steps is steps:
                 job.state, job.steps, job.done, job.total = following, None, 0, 0

@@ -63,6 +63,10 @@ class Vectors:
             )
             self.matrix[row] = vector
 
+    def cosines(self, vector: Floats) -> Floats:
+        """For each row. It needs no lock, since rows are only ever added."""
+        return self.matrix[: len(self.rows) + 1] @ vector
+
 
 class Table:
     def __init__(self, vectors: Vectors) -> None:
@@ -135,5 +139,7 @@ class Table:
         return [self.numbered[number] for number in ordered.tolist()], len(numbers)
 
     def vector_share(self) -> float:
+        if self.chunks["vector"].all():
+            return 1.0
         alive = self.files["alive"][self.chunks["file"]]
         return float(np.mean(self.chunks["vector"][alive] > 0)) if alive.any() else 1.0

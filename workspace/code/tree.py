@@ -51,6 +51,8 @@ class Tree:
             if self.table.is_mostly_dead:
                 self.table, self._stamps = Table(Vectors(self.table.vectors.model)), {}
             found, known = self.listing.scan(settings), self._stamps
+            if found == known and None not in found.values():
+                return {}
             for path in known.keys() - found.keys():
                 self.table.remove(path)
                 del known[path]

@@ -22,7 +22,7 @@ def code_structure(text: str, language: str) -> str:
     lines = text.split("\n")
     root = parse(text, language) if language in GRAMMARS else None
     definitions = definitions_in(lines, language, root)
-    comments = _comment_rows(lines, language, root)
+    comments = _take_comments(lines, language, root)
     kept = {row: line for row, line in enumerate(lines) if row not in comments}
     for definition in definitions:  # outer ones come first, so that inner ones can return
         if definition.name and definition.kind != "value":
@@ -42,7 +42,8 @@ def _wraps_the_file(definition: Definition, rows: int) -> bool:
     return definition.kind == "closure" and definition.parent is None and definition.last - definition.row > 0.9 * rows
 
 
-def _comment_rows(lines: list[str], language: str, root: Node | None) -> set[int]:
+def _take_comments(lines: list[str], language: str, root: Node | None) -> set[int]:
+    """The rows that hold only comments. A comment that ends a line of code is cut from `lines`."""
     if root is None:
         return {row for row, line in enumerate(lines) if _COMMENT_START.match(line)}
     rows: set[int] = set()
@@ -52,6 +53,9 @@ def _comment_rows(lines: list[str], language: str, root: Node | None) -> set[int
         if (node.type != "string" or is_docstring) and not lines[first].encode()[: node.start_point[1]].strip():
             has_code_after = last == node.end_point[0] and lines[last].encode()[node.end_point[1] :].strip()
             rows.update(range(first, last if has_code_after else last + 1))
+        elif node.type != "string" and first == last and not lines[last].encode()[node.end_point[1] :].strip():
+            code = lines[first].encode()[: node.start_point[1]] if last == node.end_point[0] else lines[first].encode()
+            lines[first] = code.decode(errors="replace").rstrip()
     return rows
 
 
@@ -106,7 +110,8 @@ def _numbered(
         position += 1
         while position < len(rows) and rows[position] not in starts and _is_open(statement):
             more = kept[rows[position]].strip()
-            statement += more if statement.endswith("(") or more.startswith(")") else f" {more}"
+            statement = statement.removesuffix(",") if more.startswith((")", "]")) else statement
+            statement += more if statement.endswith(("(", "[")) or more.startswith((")", "]")) else f" {more}"
             position += 1
         if _CLOSERS.fullmatch(statement):
             continue

@@ -62,7 +62,8 @@ class Definition:
 @cache
 def _language(name: str) -> Language:
     module, _, function = GRAMMARS[name].loader.partition(":")
-    return Language(getattr(importlib.import_module(module), function)())
+    grammar: object = getattr(importlib.import_module(module), function)()
+    return Language(grammar)
 
 
 @cache

@@ -145,13 +145,16 @@ GRAMMARS = {
     )
 }
 
-_BY_SUFFIX = {suffix: grammar.name for grammar in GRAMMARS.values() for suffix in grammar.suffixes.split()}
 _DOCUMENTS = ".md .mdx .markdown .rst .adoc"
 _OTHER_CODE = (
     ".php .kt .kts .swift .scala .sc .dart .ex .exs .erl .hs .lua .zig .sh .bash .zsh .pl .pm .r .jl .m .mm .ml .fs "
     ".clj .groovy .nim .vue .svelte .sql .proto .pyx .ps1 .sol .tf .el .vim .cr .elm .gd"
 )
-_BY_SUFFIX |= dict.fromkeys(_DOCUMENTS.split(), "document") | dict.fromkeys(_OTHER_CODE.split(), "code")
+_BY_SUFFIX = {
+    **{suffix: grammar.name for grammar in GRAMMARS.values() for suffix in grammar.suffixes.split()},
+    **dict.fromkeys(_DOCUMENTS.split(), "document"),
+    **dict.fromkeys(_OTHER_CODE.split(), "code"),
+}
 
 
 def language_of(path: str) -> str:
