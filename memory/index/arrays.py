@@ -37,4 +37,5 @@ def positions(ordered: Rows, wanted: Rows) -> Rows:
 
 def spans(starts: Rows, sizes: Rows) -> Rows:
     """Every position of each span, one span after another."""
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    offsets: Rows = starts - (np.cumsum(sizes) - sizes)
+    return offsets.repeat(sizes) + np.arange(int(sizes.sum()), dtype=np.intp)

@@ -41,17 +41,22 @@ def without_accents(text: str) -> str:
     """Also with full-width forms and ligatures made plain."""
     if text.isascii():
         return text
-    return _NOT_ASCII.sub(_plain, text)
+    return _NOT_ASCII.sub(_unaccented, text)
 
 
-def _plain(found: re.Match[str]) -> str:
+def _unaccented(found: re.Match[str]) -> str:
     text = found[0]
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).translate(_PLAIN_LETTERS)
 
 
+def plain(text: str) -> str:
+    """Without case or accents, and with one kind of slash."""
+    return without_accents(text).casefold().replace("\\", "/")
+
+
 def folded(text: str) -> str:
-    """Text as phrases are compared: without case, accents or runs of white space."""
-    return " ".join(without_accents(text).casefold().split())
+    """Text as phrases are compared: plain, and without runs of white space."""
+    return " ".join(plain(text).split())
 
 
 def words(text: str) -> list[str]:

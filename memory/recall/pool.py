@@ -113,7 +113,7 @@ def _telling_terms(catalog: Catalog, question: Question) -> list[str]:
         return terms
     first, rest = terms[: _MOST_TERMS // 3], terms[_MOST_TERMS // 3 :]
     frequencies = catalog.postings.frequencies([term_key(term) for term in rest])
-    rarest = [rest[n] for n in np.argsort(frequencies, kind="stable").tolist() if frequencies[n]]
+    rarest = [term for count, term in sorted(zip(frequencies.tolist(), rest, strict=True)) if count]
     return first + rarest[: _MOST_TERMS - len(first)]
 
 

@@ -11,7 +11,7 @@ from ...core.records.memory import Memory
 from ..embedding.encoder import Floats
 from ..index.entries import searchable_text, surroundings
 from ..index.passages import passages_of, split_text
-from ..index.terms import folded, without_accents
+from ..index.terms import folded, plain
 from .question import Phrase
 
 _PIECE_CHARS = 700
@@ -22,8 +22,8 @@ _WORD_CHARACTER = re.compile(r"\w", re.ASCII)
 
 def phrase_share(memory: Memory, phrases: Collection[Phrase]) -> float:
     """How much of the query it holds as written, from 0 to 1."""
-    plain = without_accents("\n".join(searchable_text(memory))).casefold()
-    return min(1, sum(phrase.share for phrase in phrases if _holds(plain, phrase.text)))
+    text = plain("\n".join(searchable_text(memory)))
+    return min(1, sum(phrase.share for phrase in phrases if _holds(text, phrase.text)))
 
 
 def best_passage(
@@ -45,9 +45,9 @@ def best_passage(
     beginnings = [(term.removesuffix("i") if len(term) > 3 else term, rarity / whole) for term, rarity in terms.items()]
 
     def worth(text: str) -> float:
-        plain = folded(text)
-        shared = sum(share for beginning, share in beginnings if beginning in plain)
-        quoted = sum(phrase.share for phrase in phrases if phrase.text in plain)
+        compared = folded(text)
+        shared = sum(share for beginning, share in beginnings if beginning in compared)
+        quoted = sum(phrase.share for phrase in phrases if phrase.text in compared)
         return shared + _COSINE_WORTH * closeness.get(text, 0) + _PHRASE_WORTH * quoted
 
     return max(texts, key=worth)

@@ -104,7 +104,8 @@ def _word_matches(mirror: Mirror, encoded: Encoded, pool: Pool, places: list[int
 def _phrase_shares(store: Store, question: Question, pool: Pool, scores: Floats) -> Floats:
     """The index knows no word order, so the best of those that hold a phrase's terms are read."""
     candidates = np.flatnonzero(pool.may_quote)
-    places = {pool.ids[place]: place for place in candidates[best(scores[candidates], _MOST_PHRASE_CHECKS)].tolist()}
+    chosen: list[int] = candidates[best(scores[candidates], _MOST_PHRASE_CHECKS)].tolist()
+    places = {pool.ids[place]: place for place in chosen}
     shares = np.zeros_like(scores)
     for memory_id, memory in store.journal.get_many(places).items():
         shares[places[memory_id]] = phrase_share(memory, question.phrases)

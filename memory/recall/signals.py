@@ -22,6 +22,8 @@ _LEAST_KEYWORD_DEVIATION = 0.25
 _HALF_SELF_CONTAINED = 110
 # What stands on its own gets this share of its score again, in place of credit from its surroundings.
 _OWN_CONTEXT = 0.6
+# An answer follows its question more often than it comes before it.
+_FROM_LATER_TURN = 0.8
 _USUAL_SPREAD = 12
 _WITHOUT_TOPIC = 10
 
@@ -98,7 +100,7 @@ def context_signals(pool: Pool, own: Floats, weights: Weights) -> Signals:
     has_neighbour = (pool.before != NO_ROW) | (pool.after != NO_ROW)
     leaning = has_neighbour / (1 + (pool.lengths / _HALF_SELF_CONTAINED) ** 2)
     signals = {
-        "neighbours": leaning * weights.neighbours * np.maximum(before, after),
+        "neighbours": leaning * weights.neighbours * np.maximum(before, _FROM_LATER_TURN * after),
         "session": leaning * weights.session * best_of_session[members],
         "self-contained": (1 - leaning) * _OWN_CONTEXT * earned,
         "echo": (leaning - 1) * weights.echo * np.minimum(earned, before),
@@ -107,4 +109,4 @@ def context_signals(pool: Pool, own: Floats, weights: Weights) -> Signals:
 
 
 def total(signals: Signals) -> Floats:
-    return np.sum(list(signals.values()), axis=0, dtype=np.float32)
+    return np.asarray(sum(signals.values()), np.float32)
