@@ -18,6 +18,10 @@ STARTS = 10
 TURNS = 50
 PROBE = Path(__file__).with_name("bridge_probe.ts")
 
+# The tests' drivers have no types.
+_drivers: Any = import_module("tests.support.pi")
+_model: Any = import_module("tests.support.model")
+
 Times = defaultdict[str, list[float]]
 
 
@@ -31,7 +35,7 @@ def _session(pi: Any, times: Times, turns: int) -> None:
     times["whole start"].append((time.perf_counter() - started) * 1000)
     for turn in range(turns):
         # A turn with 20 KB of tool output, since the bridge hands over all of it.
-        pi.model.say(import_module("tests.support.model").call_tool("read", path="orders.py"), f"Changed step {turn}.")
+        pi.model.say(_model.call_tool("read", path="orders.py"), f"Changed step {turn}.")
         window.prompt(f"Look at step {turn} of the order pipeline and tidy it.")
     window.quit()
     for step, ms in map(str.split, record.read_text().splitlines()):
@@ -39,18 +43,19 @@ def _session(pi: Any, times: Times, turns: int) -> None:
 
 
 def _measure(project: Path) -> dict[str, Times]:
-    # The drivers are the tests', and have no types.
-    pi: Any = import_module("tests.support.pi").Pi(project, os.environ["PI_CODING_AGENT_DIR"])
+    pi = _drivers.Pi(project, os.environ["PI_CODING_AGENT_DIR"])
     (project / "orders.py").write_text("total = price * quantity + shipping - discount\n" * 430)
     after = shutil.copy(PROBE, pi.agent_dir / "after.ts")
     loads = {"without": [PROBE, after], "with": [PROBE, *pi.extensions, after]}
     results = {name: Times(list) for name in ("without", "with", "starts without", "starts with", "cold")}
     try:
-        for name, pi.extensions in loads.items():
+        for name, extensions in loads.items():
+            pi.extensions = extensions
             _session(pi, Times(list), turns=2)  # fills Pi's cache of compiled extensions, and starts the daemon
             _session(pi, results[name], TURNS)
         for _ in range(STARTS):
-            for name, pi.extensions in loads.items():
+            for name, extensions in loads.items():
+                pi.extensions = extensions
                 _session(pi, results[f"starts {name}"], turns=1)
         for _ in range(3):
             stop_daemon(find_store(project))
@@ -67,8 +72,8 @@ def run(data: Path | None) -> None:
         times = results[name]
         times["start"] = [sum(pair) for pair in zip(times["load"], times["session_start"], strict=True)]
 
-    def row(label: str, bridged: str, step: str, target: str) -> list[str]:
-        held, baseline = results[bridged][step], results[bridged.replace("cold", "starts with") + "out"][step]
+    def row(label: str, series: str, step: str, target: str) -> list[str]:
+        held, baseline = results[series][step], results["without" if series == "with" else "starts without"][step]
         figures = (statistics.median(held), percentile(held, 0.95), statistics.median(baseline))
         return [label, str(len(held)), *(f"{ms:.1f}" for ms in figures), target]
 

@@ -72,14 +72,16 @@ export class Daemon {
     if (lasting.last?.cwd === ctx.cwd) ({ address: this.address, settings: this.settings } = lasting.last);
   }
 
-  /** This needs no daemon, so that an excluded project starts none and a hung one cannot hide the deadlines. */
+  /** The settings are read without the daemon, so that a slow or hung one cannot hide the deadlines. */
   async readSettings(): Promise<void> {
     const read = async () => {
       this.settings = existsSync(CONFIG_FILE) ? await this.launcher("--settings") : DEFAULT_SETTINGS;
     };
     // Those of the session before serve meanwhile. A broken config file shows with the next request.
-    if (this.address) read().catch(() => undefined);
-    else await read();
+    if (this.address) return void read().catch(() => undefined);
+    // The daemon starts meanwhile. The listener meets any failure again, and reports it.
+    this.connect().catch(() => undefined);
+    await read();
   }
 
   async request<R>(operation: string, request: object, options: RequestOptions = {}): Promise<Answer<R>> {
