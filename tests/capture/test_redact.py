@@ -43,6 +43,37 @@ words = st.text(string.ascii_lowercase + " \n,é漢", max_size=30)
         ("Authorization: Basic {}", "dXNlcjpwYXNzd29yZA=="),
         ("curl -s -u admin:{} localhost", "swordfish"),
         ("mysql -u root -p{} shop", "swordfish"),
+        ("postgres://app:{}@db:5432/shop", "ab/cd+ef12"),
+        ("smtp://me@example.com:{}@mail.example.com", "swordfish"),
+        ("https://{}@example.com/org/repo.git", "9f" * 20),
+        ("https://example.com/a?v=1&sig={}&page=2", BODY + "%3D"),
+        ("app:{}@tcp(db:3306)/shop", "swordfish"),
+        ("machine example.com login me password {}", "swordfish"),
+        ("docker login -u me -p {} example.com", "swordfish"),
+        ("redis-cli -h cache -a {} ping", "swordfish"),
+        ("CREATE USER app WITH PASSWORD '{}';", "swordfish"),
+        ("create user app identified by '{}';", "swordfish"),
+        ("the password for the staging db is {}, thanks", "hunter2"),
+        ("change the password to {} please", "hunter2"),
+        ("aws configure set aws_secret_access_key {}", BODY),
+        ("my key is {}", BODY),
+        ("密码是{}，请保密", "hunter2"),
+        ("user: 'me', pass: '{}'", "hunter2"),
+        ("DB_PASSWORD_PROD={}", "swordfish"),
+        ("API_KEY_2={}", BODY),
+        ("DB_PASSWORD={}", "pa(ss)word1"),
+        ("password='{}'", "$ecretPass1"),
+        ("- name: DB_PASSWORD\n  value: {}\n", "hunter2"),
+        ("define('DB_PASSWORD', '{}');", "hunter2"),
+        ('get(url, auth=("admin", "{}"))', "swordfish"),
+        ("| password | {} |", "hunter2"),
+        ('{{"auth": "{}"}}', "dXNlcjpwYXNzd29yZA=="),
+        ("client-key-data: {}", BODY),
+        ("q=a%20{}", "sk-" + BODY),
+        ("İ curl -u a:{} x", "swordfish"),
+        ("https://hooks.slack.com/services/{}", "T0A1/B0A1/" + BODY),
+        ("sshpass -p {} ssh a", "swordfish"),
+        ("<apiKey>{}</apiKey>", "swordfish"),
         ("Cookie: sid={}", "0a1b2c3d4e5f"),
         ("id {} here", "AKIA" + "A1B2" * 4),
         ("密钥是{}请保密", "sk-" + BODY),
@@ -70,6 +101,10 @@ def test_a_secret_is_masked_and_its_surroundings_stay(template, secret):
         "The password is required, and the token is refreshed hourly. Bearer authentication works.",
         "git@github.com:org/repo.git http://localhost:8080/a@b https://user@example.com",
         "task-queue-with-a-very-long-name-2 and sk-learn-compatible-estimators",
+        "http://localhost:5173/node_modules/pkg@1.2 http://localhost:3000/@vite/client ssh://git@example.com:22/a@b",
+        "PASSWORD_FILE=/run/db TOKEN_URL=https://example.com password_hash=argon2id pass: 12 pwd=/home/dev2",
+        "send the password to auth0-server, and move the token src/app/token_store2.ts",
+        "password:\n  minLength8: true\nget('token', 'refresh_token2')\n\x1b[32mtests passed\x1b[0m",
         'CACHE_KEY = "users"\nPRIMARY_KEY=id\ntoken = "identifier"',
         'if line == "-----BEGIN PRIVATE' + ' KEY-----": parse(line)',
         "fn sign(key: Key<Private>) and text in `<private>` tags",
@@ -77,6 +112,11 @@ def test_a_secret_is_masked_and_its_surroundings_stay(template, secret):
 )
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_colours_do_not_hide_a_secret():
+    coloured = f'\x1b[34m"password"\x1b[0m: \x1b[32m"swordfish"\x1b[0m \x1b[1mghp_{BODY}\x1b[0m'
+    assert mask_secrets(coloured) == '"password": "[secret]" [secret]'
 
 
 @pytest.mark.parametrize(
@@ -114,7 +154,7 @@ def test_masking_twice_brings_nothing_back(parts):
 
 
 @pytest.mark.parametrize(
-    "unit", ["eyJ", "a", "token=", 'password="', "://a:", "<private ", "curl ", "sk-", "token is "]
+    "unit", ["eyJ", "a", "token=", 'password="', "://a:", "<private ", "curl ", "sk-", "token is ", "key of "]
 )
 def test_repetition_cannot_make_it_hang(unit):
     """Quadratic work on this much text would run into the suite's timeout."""
