@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...core.errors import BadInputError
 from . import claude_code, codex, pi
+from .echoes import hide_echoes
 from .lines import json_lines
 from .steps import Json, Transcript
 
@@ -30,6 +31,7 @@ def read_transcript(path: Path) -> Transcript:
                 if module.recognises(entry):
                     transcript.source = source
                     module.read(chain(head, entries), transcript)
+                    hide_echoes(transcript)
                     return transcript
     if head or transcript.skipped:
         raise NotATranscriptError("not a Pi, Claude Code or Codex transcript (one JSON object a line)")
@@ -52,6 +54,7 @@ def read_pi_from(path: Path, offset: int) -> Transcript:
     transcript = Transcript("pi")
     with path.open("rb", buffering=_BUFFER_BYTES) as file:
         pi.read(json_lines(file, transcript.skipped, offset, pi.without_tool_output), transcript)
+    hide_echoes(transcript)
     return transcript
 
 
@@ -59,4 +62,5 @@ def read_pi_entries(entries: Iterable[Json], session_id: str, cwd: str) -> Trans
     """Entries that a running Pi sent."""
     transcript = Transcript("pi", session_id, cwd)
     pi.read(((0, entry) for entry in entries), transcript)
+    hide_echoes(transcript)
     return transcript

@@ -62,6 +62,8 @@ class Step:
     model: str = ""
     origin: Origin = "user"
     memory_ids: tuple[str, ...] = ()
+    is_steering: bool = False
+    """The transcript says that it was delivered in the middle of a turn."""
 
 
 @dataclass
@@ -73,6 +75,8 @@ class Transcript:
     is_fork: bool = False
     branch: str = ""
     commit: str = ""
+    hides_echoes: bool = False
+    """Later steps have lost words that an earlier one made private, so they cannot be read on their own."""
     steps: list[Step] = field(default_factory=list[Step])
     skipped: Counter[str] = field(default_factory=Counter[str])
     """How many lines were left out, by reason."""

@@ -153,7 +153,9 @@ class _Grouper:
 def _was_queued(message: Step, turn: Turn) -> bool:
     """Whether this is steering or a follow-up: said while the agent was at work, and delivered in the same run."""
     last = turn.steps[-1]
-    if turn.ending in ("interrupted", "failed") or message.written < last.written:
+    if turn.ending in ("interrupted", "failed"):
         return False
+    if message.is_steering or message.written < last.written:
+        return message.is_steering
     grace = _STEERING_GRACE_MS if last.kind == "result" else 0
     return turn.first.said < message.said < last.written + grace

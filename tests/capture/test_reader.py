@@ -161,6 +161,47 @@ def test_other_agents_give_only_what_was_said_and_done(read, lines, source):
     ]
 
 
+def _queue(operation, **fields):
+    return {"type": "queue-operation", "operation": operation, "sessionId": "s"} | fields
+
+
+def _attached(prompt, **fields):
+    return {"type": "attachment", "attachment": {"type": "queued_command", "prompt": prompt} | fields}
+
+
+ENQUEUED = _queue("enqueue", content="half up")
+
+
+@pytest.mark.parametrize(
+    ("between", "prompts"),
+    [
+        ([ENQUEUED, _queue("remove")], ["Round the tax\n\nhalf up"]),
+        ([ENQUEUED, _queue("remove"), _attached("half up")], ["Round the tax\n\nhalf up"]),
+        ([ENQUEUED, _attached([{"type": "text", "text": "half up"}]), _queue("remove")], ["Round the tax\n\nhalf up"]),
+        ([ENQUEUED, _queue("dequeue"), _claude(7, "user", "half up"), _queue("remove")], ["Round the tax", "half up"]),
+        ([ENQUEUED, _queue("popAll"), _queue("remove")], ["Round the tax"]),
+        ([_queue("enqueue", content="<task-notification>done"), _queue("remove")], ["Round the tax"]),
+        ([_attached("review this", origin={"kind": "peer"})], ["Round the tax"]),
+    ],
+)
+def test_what_was_typed_while_claude_code_worked_is_kept_once(read, between, prompts):
+    assert [episode.prompt for episode in read([*CLAUDE[:7], *between, CLAUDE[9]])] == prompts
+
+
+def test_private_words_and_passwords_stay_out_when_they_are_repeated(read):
+    session = Session("/shop")
+    session.user("Mail <private>Orion</private> via host2024. The password is tr0ub4dor.")
+    session.tool("bash", "sent with tr0ub4dor", command="send -ktr0ub4dor Orion")
+    session.assistant("Mailed Orion of Orionis via host2024.")
+    session.turn("again", "Used `tr0ub4dor` for Orion.")
+    first, second = read(session.text())
+    assert (first.tools[0].target, first.tools[0].output) == ("send -k[secret] [private]", "sent with [secret]")
+    assert (first.reply, second.reply) == (
+        "Mailed [private] of Orionis via host2024.",
+        "Used `[secret]` for [private].",
+    )
+
+
 def test_steering_follow_ups_and_retries_stay_in_one_turn(read):
     session = Session("/shop")
     session.user("add tax")

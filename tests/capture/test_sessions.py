@@ -5,6 +5,7 @@ import pytest
 from pi_lore.core.errors import BadInputError, NotFoundError
 from pi_lore.workspace.sessions import extract
 
+from tests.support.facts import learn
 from tests.support.transcripts import START_MS, Session
 
 AGENT = {"surface": "tool"}
@@ -171,3 +172,31 @@ def test_a_forgotten_turn_leaves_results_and_the_cache(lore, project):
     lore.run("forget", id=episode.id, erase=True, yes=True)
     assert "salary" not in cached_text(lore)
     assert titles(lore, "salary") == [] and "salary" not in cached_text(lore)
+
+
+@pytest.mark.parametrize("erase", [False, True])
+def test_a_forgotten_fact_is_not_served_from_any_session_that_had_it(lore, project, erase):
+    told = Session(project).turn("hello").turn("The staging host is kestrel.", "Noted: kestrel it is.")
+    told.add("session_info", name="About kestrel")
+    lore.run("turn-end", session_file=str(told.save()))
+    fact = learn(lore, lore.store.journal.latest("episode")[0], "staging", "host", "kestrel").fact
+    asked = Session(project, START_MS + 10**6).turn("morning")
+    asked.user("where do we deploy?")
+    asked.tool("memory_recall", f"[{fact.short_id}] {fact.text}", query="deploy")
+    asked.assistant("To kestrel.")
+    lore.run("turn-end", session_file=str(asked.save()))
+    assert sorted(titles(lore, "kestrel", AGENT)) == ["About kestrel", "morning"]
+    lore.run("forget", id=fact.id, erase=erase, yes=True)
+    for _ in range(2):
+        assert titles(lore, "kestrel", AGENT) == titles(lore, "re:kestrel", AGENT) == []
+        assert titles(lore, "", AGENT) == ["morning", "hello"]
+        assert "kestrel" not in cached_text(lore)
+        lore.restart()
+
+
+def test_private_words_repeated_in_a_later_turn_are_not_found(lore, project):
+    session = Session(project).turn("hello").turn("the client is <private>Orion</private>").turn("go on")
+    session.save()
+    assert titles(lore, "client") == ["hello"]
+    session.turn("who?", "The client is Orion.").save()
+    assert titles(lore, "who") == ["hello"] and titles(lore, "orion", AGENT) == []

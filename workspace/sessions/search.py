@@ -142,7 +142,7 @@ def _hit(call: Call, view: View, excerpts: list[Excerpt], hits: int, score: floa
     extract = view.extract
     opening = next((message.text for message in view.messages if message.role == "user"), "(no messages)")
     # A name may have been made from words that are withheld.
-    name = extract.name if len(view.messages) == len(extract.messages) else ""
+    name = extract.name if view.messages == extract.messages else ""
     return SessionHit(
         path=well_formed(extract.path),
         session_id=extract.session_id,

@@ -47,24 +47,34 @@ class Withholding:
         user = [each for each in extract.messages if reasons.get(each.turn_id) in (*open_to_all, *_SHOWN_TO_USER)]
         forgotten = self._store.part(Forgotten)
         if forgotten.memories():
-            user = [_blanked(forgotten, extract, message) for message in user]
+            recalled = self._recalled_in(extract)
+            user = [_blanked(forgotten, extract, recalled, message) for message in user]
         if self._store.settings.excludes(Path(extract.cwd)):
             return user, []
         return user, [each for each in user if not each.is_off and reasons.get(each.turn_id) in open_to_all]
+
+    def _recalled_in(self, extract: Extract) -> tuple[str, ...]:
+        """What was injected, and what a tool answered, which only the stored turns know."""
+        rows = self._store.database.rows(
+            "SELECT DISTINCT shown.value FROM memories JOIN bodies USING (seq), json_each(body, '$.recalled') shown "
+            "WHERE session_id = ?",
+            (extract.session_id,),
+        )
+        return (*extract.recalled, *(row[0] for row in rows))
 
     def _follow(self, events: list[Event]) -> None:
         if any(event.effect != "put" or event.memory_id in self._reasons for event in events):
             self._is_stale = True
 
 
-def _blanked(forgotten: Forgotten, extract: Extract, message: Message) -> Message:
+def _blanked(forgotten: Forgotten, extract: Extract, recalled: tuple[str, ...], message: Message) -> Message:
     """Without the sentences that state a forgotten fact or note."""
     episode = Episode(
         id=message.turn_id,
         owner="",
         at=message.turn_at,
         session_id=extract.session_id,
-        recalled=tuple(extract.recalled),
+        recalled=recalled,
         reply=message.text,
     )
     blanked = forgotten.blanked(episode)

@@ -1,0 +1,67 @@
+"""Private words and passwords that the assistant or a tool repeats, where no tag or name marks them any more."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from ..redact import MASK, drop_private, mask_secrets, private_parts
+from ..secret_places import looks_random
+from .steps import Step, Transcript, as_list
+
+PRIVATE = "[private]"
+_SHORTEST_PHRASE = 4
+_SHORTEST_LINE = 20  # of a longer passage, whose short lines could stand anywhere
+_LONGEST_PHRASE = 500
+_MOST_PHRASES = 100
+_WORD = re.compile(r"[^\s\"'`=:,;()<>\[\]{}]{7,}")
+_WORD_OR_HOST = re.compile(r"[^\s\"'`=:,;()<>\[\]{}@&]{7,}")
+# The others keep their raw text, from which an episode's id is made.
+_ECHOING = ("assistant", "result", "shell", "name")
+
+
+def hide_echoes(transcript: Transcript) -> None:
+    """Replace, in every later step, what the user marked private or gave as a secret."""
+    hidden: dict[str, str] = {}
+    for step in transcript.steps:
+        if step.kind in ("user", "input"):
+            if found := dict(islice(_withheld_in(step.text), _MOST_PHRASES)):
+                latest = list((hidden | found).items())[-_MOST_PHRASES:]
+                hidden = dict(sorted(latest, key=lambda item: -len(item[0])))
+                transcript.hides_echoes = True
+        elif hidden and step.kind in _ECHOING:
+            _hide_in(step, hidden)
+
+
+def _withheld_in(text: str) -> Iterator[tuple[str, str]]:
+    """Each phrase with what replaces it. One that the user also wrote in the open is not withheld."""
+    public = drop_private(text)
+    kept = mask_secrets(public)
+    if kept != public:
+        words = dict.fromkeys(word.rstrip(".?") for word in _WORD.findall(public) + _WORD_OR_HOST.findall(public))
+        candidates = islice(filter(looks_random, words), _MOST_PHRASES * 10)
+        yield from ((word, MASK) for word in candidates if word not in kept)
+    for part in private_parts(text) if public != text else ():
+        distinctive = [word for word in _WORD.findall(part) if any(map(str.isdigit, word)) or "@" in word]
+        lines = part.strip().splitlines()
+        telling = [line for line in lines if len(lines) == 1 or len(line.strip()) >= _SHORTEST_LINE]
+        for phrase in (each.strip().rstrip(".?") for each in (*telling, *distinctive)):
+            if _SHORTEST_PHRASE <= len(phrase) <= _LONGEST_PHRASE and phrase not in kept:
+                yield phrase, PRIVATE
+
+
+def _hide_in(step: Step, hidden: dict[str, str]) -> None:
+    def without(text: str) -> str:
+        for phrase, stand_in in hidden.items():
+            if phrase in text:
+                # A plain word may be part of another, while a password may be joined to its option.
+                edge = r"\b" if phrase.isascii() and phrase.isalpha() else ""
+                text = re.sub(edge + re.escape(phrase) + edge, stand_in, text)
+        return text
+
+    step.text = without(step.text)
+    for call in step.calls:
+        for name, value in call.arguments.items():
+            if isinstance(value, str):
+                call.arguments[name] = without(value)
+            elif words := as_list(value):
+                call.arguments[name] = [without(word) if isinstance(word, str) else word for word in words]
