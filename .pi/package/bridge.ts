@@ -8,6 +8,8 @@ import { within } from "./waiting.ts";
 
 // How long quitting waits for the daemon to read the last events. It does not wait for them to be stored.
 const HANDOVER_MS = 500;
+// On a first start it also waits for Python to be chosen, or a short `pi -p` would never get its environment built.
+const LAUNCH_MS = 5000;
 
 type Handler<E, R> = (event: E, ctx: ExtensionContext, session: Session) => R | Promise<R>;
 
@@ -49,6 +51,7 @@ export class Bridge {
         session.end();
         if (reason !== "quit") return;
         await within(HANDOVER_MS, session.daemon.unlessBuilding(handedOver));
+        if (lasting.buildLaunched) await within(LAUNCH_MS, lasting.buildLaunched);
         lasting.quit.abort();
       }),
     );

@@ -4,6 +4,8 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate as nextTick } from "node:timers/promises";
+import { lasting } from "./lasting.ts";
 import { BRIDGE_FOLDER, RUNTIME_FOLDER, SOURCE_FOLDER } from "./places.ts";
 import { lastLine, run } from "./processes.ts";
 import { LoreError } from "./protocol.ts";
@@ -63,7 +65,9 @@ async function build(args: string[], cwd: string, watcher: BuildWatcher): Promis
   watcher.step("looking for Python");
   const poll = setInterval(showProgress, 500).unref();
   try {
-    const python = await choosePython();
+    const choosing = choosePython();
+    lasting.buildLaunched = choosing.catch(() => undefined).then(() => nextTick());
+    const python = await choosing;
     const { ok, output, errors } = await run(
       [...python, "-I", join(BRIDGE_FOLDER, "build_environment.py"), ...args],
       cwd,

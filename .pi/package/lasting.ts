@@ -13,6 +13,8 @@ interface Lasting {
   hasInput: boolean;
   /** The daemon that the session before used. */
   last?: { cwd: string; address: Address; settings: Settings };
+  /** Resolves once a build of the environment runs by itself, or cannot. */
+  buildLaunched?: Promise<unknown>;
   /** Aborted when Pi quits, to close whatever would keep its process alive. */
   quit: AbortController;
 }

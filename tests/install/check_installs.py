@@ -129,6 +129,7 @@ def test_pi_e_in_print_mode_builds_on_after_pi_exits(pi, uv, packages, tmp_path)
     pi.extensions = [unpacked(packages, tmp_path)]
     assert pi.print(DECISION).stdout == "Noted.\n"
     assert not list(pi.agent_dir.glob("lore-runtime/*/ready"))
+    wait_for((pi.agent_dir / "lore-runtime").exists, "the build to start")
     wait_for(lambda: list(pi.agent_dir.glob("lore-runtime/*/ready")), "the build", BUILD_SECONDS)
 
     window = pi.rpc()

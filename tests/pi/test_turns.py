@@ -128,7 +128,7 @@ def test_a_turn_left_by_tree_is_abandoned_and_its_block_is_not_summarised(pi, cl
     window.slash(f"/back {window.send('get_fork_messages')['messages'][-1]['entryId']}")
 
     [summarised] = pi.model.side_requests
-    assert "launch codename" in summarised.text
+    assert "Noted." in summarised.text
     assert "Bluebird" not in summarised.text
     wait_for(lambda: stored_episodes(project, 2)[1].outcome == "abandoned", "the turn to be marked")
 
