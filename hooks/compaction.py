@@ -9,6 +9,8 @@ from ..core.api.base import Done
 from ..core.api.bridge import BeforeCompact, Compaction, SessionEvent
 from ..core.errors import LoreError
 from ..memory.call import Call
+from ..memory.transcripts.echoes import without_echoes
+from ..memory.transcripts.turns import turns_of
 from ..workspace import checkpoints
 from ..workspace.compression.conversation import summarise_for_compaction
 from .session import store_session
@@ -21,10 +23,12 @@ def before_compact(call: Call, event: BeforeCompact) -> Compaction:
         return Compaction()
     if transcript := store_session(call, event):
         call.store.part(Queue).flush(transcript.session_id)
-        # A checkpoint quotes the messages, and they do not say which of them memory was off for.
-        if all(step.ok for step in transcript.steps if step.kind == "switch"):
+        # A checkpoint quotes the messages, and they do not say which of them memory was off for, or has forgotten.
+        was_on = all(step.ok for step in transcript.steps if step.kind == "switch")
+        if was_on and not any(call.store.journal.is_buried(turn.id) for turn in turns_of(transcript)):
             with _optional(call, "automatic checkpoint"):
-                checkpoints.automatic(call, event.messages, event.previous_summary)
+                messages = without_echoes(list(event.messages), transcript.hidden)
+                checkpoints.automatic(call, messages, without_echoes(event.previous_summary, transcript.hidden))
     # Only a model can follow the instructions given to /compact.
     if call.store.settings.compaction.summariser == "lore" and not event.instructions:
         with _optional(call, "compaction summary"):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from pydantic_core import SchemaValidator, core_schema
+
 _ISSUED = re.compile(r"[\w+/=%-]{20,}", re.ASCII)
 _UNBROKEN = re.compile(r"[A-Za-z0-9]{12,}")
 _PORT_AND_PATH = re.compile(r"(?:\d+|\$\{?\w+\}?|\{\w*\})[/?#]|/|.*/\Z")
@@ -79,12 +81,18 @@ _PLACES = (
 _PLACES_BY_START = {
     start: [place for place in _PLACES if start in place.starts] for each in _PLACES for start in each.starts
 }
+_COMMON_STARTS = _NAME_STARTS.split("|")
+# Rust's engine rules out all the other starts in one pass, where Python would take a pass for each.
+_has_rare_start = SchemaValidator(
+    core_schema.str_schema(pattern="|".join(start for start in _PLACES_BY_START if start not in _COMMON_STARTS))
+).isinstance_python
 _GO_ADDRESS = re.compile(r"(?<=\w:)[^\s:]{1,128}(?=@tcp\()")
 
 
 def secret_spans(text: str, lowered: str) -> Iterator[tuple[int, int]]:
     """In no order, and they may overlap. `lowered` is the text in lower case, with the same length."""
-    for start in filter(lowered.__contains__, _PLACES_BY_START):
+    starts = _PLACES_BY_START if _has_rare_start(lowered.encode(errors="replace")) else _COMMON_STARTS
+    for start in filter(lowered.__contains__, starts):
         for position in occurrences(lowered, start):
             for place in _PLACES_BY_START[start]:
                 if (match := place.pattern.match(text, position)) and place.is_secret(match[1]):

@@ -21,17 +21,16 @@ from ...memory.transcripts.turns import turns_of
 
 def import_paths(call: Call, request: Import) -> Imported:
     named = [_existing(call, path) for path in request.paths]
-    exports = [path for path in named if path.is_dir() and is_export(path)]
     importer = _Importer(call)
-    for folder in exports:
-        importer.reply.files += 1
-        importer.reply.added += sum(load_export(call, folder).values())
     if named:
-        files = [file for path in named if path not in exports for file in importer.files_under(path)]
+        files = [file for path in named for file in importer.files_under(path)]
     elif request.all_projects:
         files = [file for folder in session_folders(call.caller) for file in session_files(folder)]
     else:
         files = project_session_files(call.caller, call.project.root)
+    for folder in dict.fromkeys(importer.exports):
+        importer.reply.files += 1
+        importer.reply.added += sum(load_export(call, folder).values())
     order = in_filing_order(dict.fromkeys(files))
     for done, (path, with_inherited) in enumerate(order, start=1):
         if call.cancelled.is_set():
@@ -60,18 +59,26 @@ def _existing(call: Call, given: str) -> Path:
 class _Importer:
     def __init__(self, call: Call) -> None:
         self.reply = Imported()
+        self.exports: list[Path] = []
         self._call = call
         self._read: set[Path] = set()
         self._skipped: dict[str, Skipped] = {}
 
     def files_under(self, path: Path) -> list[Path]:
+        """The transcripts. A folder made by `export` is added to `exports` instead."""
         if path.is_file():
             return [path]
 
         def unreadable(error: OSError) -> None:
             self._skip(Path(error.filename), Counter([f"folder cannot be read: {error.strerror}"]))
 
-        found = (Path(folder, name) for folder, _, names in os.walk(path, onerror=unreadable) for name in names)
+        found: list[Path] = []
+        for folder, subfolders, names in os.walk(path, onerror=unreadable):
+            if is_export(Path(folder)):
+                self.exports.append(Path(folder))
+                subfolders.clear()
+            else:
+                found += (Path(folder, name) for name in names)
         return [file for file in found if file.suffix.lower() == ".jsonl" and file.is_file()]
 
     def take(self, path: Path, *, with_inherited: bool) -> None:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from ..redact import MASK, drop_private, mask_secrets, private_parts
 from ..secret_places import looks_random
-from .steps import Step, Transcript, as_list
+from .steps import Transcript, as_list, as_object
 
 PRIVATE = "[private]"
 _SHORTEST_PHRASE = 4
@@ -15,8 +16,8 @@ _LONGEST_PHRASE = 500
 _MOST_PHRASES = 100
 _WORD = re.compile(r"[^\s\"'`=:,;()<>\[\]{}]{7,}")
 _WORD_OR_HOST = re.compile(r"[^\s\"'`=:,;()<>\[\]{}@&]{7,}")
-# The others keep their raw text, from which an episode's id is made.
-_ECHOING = ("assistant", "result", "shell", "name")
+# Prompts keep their raw text, from which an episode's id is made.
+_ECHOING = ("assistant", "result", "shell", "name", "summary")
 
 
 def hide_echoes(transcript: Transcript) -> None:
@@ -26,10 +27,11 @@ def hide_echoes(transcript: Transcript) -> None:
         if step.kind in ("user", "input"):
             if found := dict(islice(_withheld_in(step.text), _MOST_PHRASES)):
                 latest = list((hidden | found).items())[-_MOST_PHRASES:]
-                hidden = dict(sorted(latest, key=lambda item: -len(item[0])))
-                transcript.hides_echoes = True
+                hidden = transcript.hidden = dict(sorted(latest, key=lambda item: -len(item[0])))
         elif hidden and step.kind in _ECHOING:
-            _hide_in(step, hidden)
+            step.text = without_echoes(step.text, hidden)
+            for call in step.calls:
+                call.arguments = without_echoes(call.arguments, hidden)
 
 
 def _withheld_in(text: str) -> Iterator[tuple[str, str]]:
@@ -49,19 +51,16 @@ def _withheld_in(text: str) -> Iterator[tuple[str, str]]:
                 yield phrase, PRIVATE
 
 
-def _hide_in(step: Step, hidden: dict[str, str]) -> None:
-    def without(text: str) -> str:
+def without_echoes(value: Any, hidden: dict[str, str], depth: int = 6) -> Any:
+    """Text, or JSON to the given depth, with the phrases of a transcript's `hidden` replaced."""
+    if isinstance(value, str):
         for phrase, stand_in in hidden.items():
-            if phrase in text:
+            if phrase in value:
                 # A plain word may be part of another, while a password may be joined to its option.
                 edge = r"\b" if phrase.isascii() and phrase.isalpha() else ""
-                text = re.sub(edge + re.escape(phrase) + edge, stand_in, text)
-        return text
-
-    step.text = without(step.text)
-    for call in step.calls:
-        for name, value in call.arguments.items():
-            if isinstance(value, str):
-                call.arguments[name] = without(value)
-            elif words := as_list(value):
-                call.arguments[name] = [without(word) if isinstance(word, str) else word for word in words]
+                value = re.sub(edge + re.escape(phrase) + edge, stand_in, value)
+    elif hidden and depth and (items := as_list(value)):
+        return [without_echoes(item, hidden, depth - 1) for item in items]
+    elif hidden and depth and (fields := as_object(value)):
+        return {name: without_echoes(item, hidden, depth - 1) for name, item in fields.items()}
+    return value

@@ -75,8 +75,8 @@ class Transcript:
     is_fork: bool = False
     branch: str = ""
     commit: str = ""
-    hides_echoes: bool = False
-    """Later steps have lost words that an earlier one made private, so they cannot be read on their own."""
+    hidden: dict[str, str] = field(default_factory=dict[str, str], repr=False)
+    """The private words and secrets that later steps must not repeat, each with what stands in for it."""
     steps: list[Step] = field(default_factory=list[Step])
     skipped: Counter[str] = field(default_factory=Counter[str])
     """How many lines were left out, by reason."""

@@ -135,6 +135,18 @@ def test_compaction_stores_every_turn_and_then_the_summary(lore, project):
     assert [episode.reply for episode in stored(lore, "summary")] == ["## Goal\nCount, with PASSWORD=[secret]"]
 
 
+def test_compaction_writes_no_repeated_password_or_private_word(lore, project):
+    session = Session(project).turn("Log in to the shop. The password is tr0ub4dor.", "Logged in with tr0ub4dor.")
+    session.add("compaction", summary="Used tr0ub4dor.")
+    session.turn("Now bill <private>Orion</private> for March", "We decided to bill Orion monthly.")
+    messages = [entry["message"] for entry in session.entries if "message" in entry]
+    fire(lore, "before-compact", session, messages=messages, previous_summary="Used tr0ub4dor.")
+    assert [episode.reply for episode in stored(lore, "summary")] == ["Used [secret]."]
+    assert lore.run("checkpoint", action="list").checkpoints
+    written = b"".join(path.read_bytes() for path in lore.store.paths.config.parent.rglob("*") if path.is_file())
+    assert b"tr0ub4dor" not in written and b"Orion" not in written
+
+
 def test_our_summary_is_used_only_when_chosen_and_working(lore, project, monkeypatch):
     lore.configure('[compaction]\nsummariser = "lore"')
     session = busy_session(project)

@@ -1,9 +1,11 @@
 import os
+from contextlib import closing
 
 import pytest
 from pi_lore.consolidation.queue import Queue
 from pi_lore.core.errors import BadInputError, NotFoundError
 
+from tests.support.lore import Lore
 from tests.support.transcripts import Session
 
 
@@ -63,3 +65,14 @@ def test_a_wrong_path_is_refused_before_anything_is_stored(lore, project):
     with pytest.raises(BadInputError, match="not a Pi"):
         lore.run("import", paths=["photo.png"])
     assert prompts(lore) == []
+
+
+def test_an_export_is_found_among_transcripts(lore, project, tmp_path, monkeypatch):
+    Session(project).turn("exported").save()
+    lore.run("import")
+    lore.run("export", folder=str(tmp_path / "old laptop" / "export"))
+    Session(project, folder=tmp_path / "old laptop").turn("beside it").save()
+    monkeypatch.setenv("PI_LORE_HOME", str(tmp_path / "new store"))
+    with closing(Lore(project)) as new:
+        first, again = (new.run("import", paths=[str(tmp_path / "old laptop")]) for _ in range(2))
+        assert (first.added, first.skipped, again.added, prompts(new)) == (2, [], 0, ["beside it", "exported"])

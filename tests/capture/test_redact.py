@@ -70,7 +70,7 @@ words = st.text(string.ascii_lowercase + " \n,é漢", max_size=30)
         ('{{"auth": "{}"}}', "dXNlcjpwYXNzd29yZA=="),
         ("client-key-data: {}", BODY),
         ("q=a%20{}", "sk-" + BODY),
-        ("İ curl -u a:{} x", "swordfish"),
+        ("İ\ud800 curl -u a:{} x", "swordfish"),
         ("https://hooks.slack.com/services/{}", "T0A1/B0A1/" + BODY),
         ("sshpass -p {} ssh a", "swordfish"),
         ("<apiKey>{}</apiKey>", "swordfish"),

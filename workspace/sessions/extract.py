@@ -84,7 +84,7 @@ def extract(path: str, signature: Signature, header: Transcript, earlier: Extrac
             name = one_line(printable(storable(step.text)))
         elif step.kind == "block":
             recalled += step.memory_ids
-    can_resume = turns and not (was_switched or transcript.hides_echoes)
+    can_resume = turns and not (was_switched or transcript.hidden)
     resume_at = turns[-1].inputs.get(turns[-1].first, turns[-1].first).offset if can_resume else 0
     return Extract(
         path,

@@ -1,8 +1,10 @@
 """The session index. It follows the files before each query, and reads only what changed."""
 
+import gc
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -73,10 +75,12 @@ class Sessions(Part):
                     for file in folder.files.values():
                         self._show(folder, file, is_new=False)
             due = [(folder, path) for folder in map(self._folder, scope.folders) for path in self._due(folder, scope)]
-            for done, (folder, path) in enumerate(due, start=1):
-                self._load(folder, path, scope)
-                if progress and len(due) >= _FILES_WORTH_A_BAR:
-                    progress(done, len(due))
+            is_long = len(due) >= _FILES_WORTH_A_BAR
+            with _collector_paused() if is_long else nullcontext():
+                for done, (folder, path) in enumerate(due, start=1):
+                    self._load(folder, path, scope)
+                    if progress and is_long:
+                        progress(done, len(due))
             self._ranking.commit()
         except BaseException:  # half an update would leave sessions that can never be found
             self._start_empty()
@@ -205,6 +209,16 @@ class Sessions(Part):
             self.store.report(
                 "session search", f"Cannot update its cache in {self.store.paths.cache}: {error.strerror}."
             )
+
+
+@contextmanager
+def _collector_paused() -> Generator[None]:
+    """Reading makes many objects and no cycles, so looking for garbage meanwhile only walks the index."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _messages(file: _File, audience: Audience) -> list[Message]:
