@@ -40,8 +40,8 @@ class Catalog:
         self._session_codes: dict[str, int] = {}
         self._turns: dict[int, list[int]] = {}
 
-    def put(self, entries: Sequence[Entry]) -> None:
-        """Each id at most once. An entry that is no newer than its row is ignored."""
+    def put(self, entries: Sequence[Entry], *, loading: bool = False) -> None:
+        """Each id at most once. An entry that is no newer than its row is ignored. `postings.merge` ends loading."""
         fresh: list[Entry] = []
         for entry in entries:
             row = self.row_of.get(entry.id)
@@ -50,9 +50,10 @@ class Catalog:
             if row is not None and self.digests[row] == entry.digest:
                 self._unlink(row)
                 self._describe(row, entry)
-            else:
+                continue
+            if row is not None:
                 self.remove([entry.id])
-                fresh.append(entry)
+            fresh.append(entry)
         first = len(self.ids)
         self._hold(first + len(fresh))
         for row, entry in enumerate(fresh, first):
@@ -60,7 +61,7 @@ class Catalog:
             self.digests.append(entry.digest)
             self.row_of[entry.id] = row
             self._describe(row, entry)
-        self.postings.add(first, [entry.term_counts for entry in fresh])
+        self.postings.add(first, [entry.term_counts for entry in fresh], sort=not loading)
 
     def remove(self, ids: Iterable[str]) -> None:
         for memory_id in ids:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ MOST_WORDS = 192
 _ATTACHED_CHARS = 20_000
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     id: str
     seq: int
     """The journal's event that it was made from."""
@@ -41,8 +40,7 @@ class Entry:
         return TermCounts(np.frombuffer(self.keys, np.uint32), np.frombuffer(self.counts, np.uint8))
 
 
-@dataclass(frozen=True, slots=True)
-class Embedded:
+class Embedded(NamedTuple):
     id: str
     digest: str
     model: str

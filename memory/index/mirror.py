@@ -1,6 +1,8 @@
 """LanceDB as a mirror of the journal: read into a catalog at start, repaired if need be, and written behind it."""
 
+import errno
 import logging
+import os
 from collections import Counter
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +16,9 @@ from .heap import release_freed_memory
 from .tables import Tables, drop_empty_manifests
 
 log = logging.getLogger(__name__)
+
+# Rebuilding would not cure these, and would throw away hours of embedding. LanceDB passes on only their wording.
+_NOT_DAMAGE = (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EMFILE, errno.ENOMEM)
 
 
 class Mirror:
@@ -117,8 +122,11 @@ class Mirror:
         except (LoreError, ImportError, MemoryError):
             raise
         except Exception as error:  # what LanceDB raises for a damaged file depends on where the damage is
-            if not folder.exists():
-                raise
+            if not folder.exists() or any(os.strerror(code) in str(error) for code in _NOT_DAMAGE):
+                raise StoreError(
+                    f"Cannot open the search index in {folder} ({str(error)[:200]}). It was left as it is. Check that "
+                    "the disk has room and is writable."
+                ) from error
             self._store.set_aside(folder, type(error).__name__)
         self.catalog, self._saved = Catalog(self.catalog.vectors.model), {}
         return self._load()
@@ -127,20 +135,23 @@ class Mirror:
         folder = self._store.paths.episodes
         is_new = not folder.exists() or not any(folder.iterdir())
         tables = Tables(private_folder(folder), lambda db: self._store.migrate("episodes", db, is_new=is_new))
-        current: dict[str, int] = dict(self._store.database.rows("SELECT id, seq FROM memories ORDER BY at"))
+        current: dict[str, int] = dict(self._store.database.rows("SELECT id, seq FROM memories"))
         self._outdated_entries, self._outdated_vectors = set(), set()
         copies: Counter[str] = Counter()
         for entries in tables.entries():
             copies.update(entry.id for entry in entries)
             self._outdated_entries.update(e.id for e in entries if current.get(e.id) != e.seq or copies[e.id] > 1)
-            self.catalog.put([entry for entry in entries if entry.id not in self._outdated_entries])
+            self.catalog.put([entry for entry in entries if entry.id not in self._outdated_entries], loading=True)
+        self.catalog.postings.merge()
         self.catalog.remove(self._outdated_entries)
         self._saved = self.catalog.digests_of(self.catalog.row_of)
         for embedded in tables.embedded():
             self._outdated_vectors.update(item.id for item in embedded if self._saved.get(item.id) != item.digest)
             self._other_models |= {item.model for item in embedded} - {self.catalog.vectors.model}
             self.catalog.attach([item for item in embedded if item.id not in self._outdated_vectors])
-        self.missing = [memory_id for memory_id in current if memory_id not in self._saved]
+        if current.keys() - self._saved.keys():
+            in_order = self._store.database.rows("SELECT id FROM memories ORDER BY at")
+            self.missing = [memory_id for (memory_id,) in in_order if memory_id not in self._saved]
         tables.commits = tables.old_versions() + len(self._outdated_entries)
         return tables
 

@@ -17,6 +17,7 @@ _SATURATION = 0.9
 _LENGTH_PENALTY = 0.6
 # Segments stop merging at this many postings, which keeps a merge to a few milliseconds.
 _FULL_SEGMENT = 400_000
+_MERGED_SEGMENT = 6_000_000
 
 
 class TermCounts(NamedTuple):
@@ -54,7 +55,8 @@ class Postings:
         self._segments: list[NDArray[np.uint64]] = []
         self._lengths = np.zeros(0, np.float32)
 
-    def add(self, first_row: int, documents: Sequence[TermCounts]) -> None:
+    def add(self, first_row: int, documents: Sequence[TermCounts], *, sort: bool = True) -> None:
+        """Without `sort`, `merge` must follow before any search."""
         if not documents:
             return
         numbers = np.repeat(np.arange(len(documents)), [len(document.keys) for document in documents])
@@ -65,8 +67,19 @@ class Postings:
         segment |= ((numbers + first_row) << 8 | counts).astype(np.uint64)
         while self._segments and len(self._segments[-1]) <= min(2 * len(segment), _FULL_SEGMENT):
             segment = np.concatenate([self._segments.pop(), segment])
-        segment.sort()
+        if sort:
+            segment.sort()
         self._segments.append(segment)
+
+    def merge(self) -> None:
+        """After loading: a search looks each term up in every segment, so there should be few."""
+        waiting, self._segments = self._segments[::-1], []
+        while waiting:
+            group = [waiting.pop()]
+            while waiting and sum(map(len, group)) < _MERGED_SEGMENT:
+                group.append(waiting.pop())
+            self._segments.append(np.concatenate(group))
+            self._segments[-1].sort()
 
     def lengths(self, rows: Rows) -> Floats:
         return self._lengths[rows]

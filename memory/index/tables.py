@@ -4,15 +4,15 @@ import importlib
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import fields
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from .entries import Embedded, Entry
 
-_ENTRY_COLUMNS = [field.name for field in fields(Entry)]
-_VECTOR_COLUMNS = [field.name for field in fields(Embedded)]
+_ENTRY_COLUMNS = list(Entry._fields)
+_VECTOR_COLUMNS = list(Embedded._fields)
 _CACHE_BYTES = 16 * 2**20
 _IDS_PER_DELETE = 2000
 # Compaction rewrites only smaller fragments, so its cost does not grow with the store. Loading reads as many at once.
@@ -48,7 +48,10 @@ class Tables:
     def word_signs(self, ids: Collection[str]) -> list[tuple[str, str, str, bytes]]:
         """Each row's id, digest, model and words."""
         query = self._vectors.search().where(_among("id", ids)).select(["id", "digest", "model", "word_signs"])
-        return _rows(query.limit(None).to_arrow())
+        try:
+            return _rows(query.limit(None).to_arrow())
+        except (OSError, RuntimeError, ValueError):  # upkeep may have deleted the version that this read began on
+            return _rows(query.limit(None).to_arrow())
 
     def add_entries(self, entries: Sequence[Entry], records: Sequence[str]) -> None:
         columns = {name: [getattr(entry, name) for entry in entries] for name in _ENTRY_COLUMNS}
@@ -103,8 +106,15 @@ def drop_empty_manifests(folder: Path) -> bool:
 
 def _pages(table: Any, columns: list[str]) -> Iterator[list[Any]]:
     """A page at a time, because one scan reads far ahead and the memory for that is never given back."""
-    for offset in range(0, table.count_rows(), _ROWS_PER_FRAGMENT):
-        yield _rows(table.search().select(columns).offset(offset).limit(_ROWS_PER_FRAGMENT).to_arrow())
+
+    def read(offset: int) -> Any:
+        return table.search().select(columns).offset(offset).limit(_ROWS_PER_FRAGMENT).to_arrow()
+
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(read, 0)
+        for offset in range(0, table.count_rows(), _ROWS_PER_FRAGMENT):
+            page, upcoming = upcoming.result(), reader.submit(read, offset + _ROWS_PER_FRAGMENT)
+            yield _rows(page)
 
 
 def _rows(found: Any) -> list[Any]:

@@ -12,6 +12,8 @@ from .entries import Embedded
 
 _SHORTLIST_PASSAGES_PER_ROW = 2
 _FIRST_LOOK = 32
+# Small enough for what is worked out on the way to stay in the processor's cache.
+_SCAN_BLOCK = 65_536
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,10 @@ class Vectors:
         """Up to `count` rows with a passage whose signs agree best with the query's."""
         differing = np.zeros(self._used, np.uint16)
         wanted = sign_words(np.packbits(query.vector[None] > 0, axis=1))[0]
-        for column, word in zip(self._signs, wanted, strict=True):
-            differing += np.bitwise_count(column[: self._used] ^ word)
+        for start in range(0, self._used, _SCAN_BLOCK):
+            block = slice(start, min(start + _SCAN_BLOCK, self._used))
+            for column, word in zip(self._signs, wanted, strict=True):
+                differing[block] += np.bitwise_count(column[block] ^ word)
         wanted_count = count * _SHORTLIST_PASSAGES_PER_ROW
         # Looking up every passage's scope costs more than the scan, and the nearest few thousand nearly always do.
         inside = np.flatnonzero(differing <= _quantile(differing, _FIRST_LOOK * wanted_count))

@@ -1,7 +1,11 @@
+import errno
+import os
 import shutil
+from unittest.mock import Mock
 
 import lancedb
 import pytest
+from pi_lore.core.errors import StoreError
 from pi_lore.core.records.episode import Episode
 from pi_lore.memory.index.service import Index
 from pi_lore.memory.recall.search import search
@@ -95,6 +99,17 @@ def test_damage_is_repaired_from_the_journal(lore, find, everyday, damage, is_re
     assert find("make images smaller")[0].memory == everyday[5]
     assert column(lore, "memories", "id") == column(lore, "vectors", "id") == sorted(turn.id for turn in everyday)
     assert list(lore.store.problems) == ["repaired episodes"] * is_reported
+
+
+def test_a_full_disk_is_not_taken_for_damage(lore, find, everyday, monkeypatch):
+    find("anything")
+    lore.restart()
+    with monkeypatch.context() as patch:
+        patch.setattr(lancedb, "connect", Mock(side_effect=RuntimeError(f"IO: {os.strerror(errno.ENOSPC)}")))
+        with pytest.raises(StoreError, match="left as it is"):
+            find("photos")
+    assert find("photos")[0].memory == everyday[5]
+    assert not lore.store.paths.damaged.exists()
 
 
 def test_a_folder_deleted_under_a_running_store_is_rebuilt(lore, find, everyday):
