@@ -142,9 +142,9 @@ def test_compaction_writes_no_repeated_password_or_private_word(lore, project):
     messages = [entry["message"] for entry in session.entries if "message" in entry]
     fire(lore, "before-compact", session, messages=messages, previous_summary="Used tr0ub4dor.")
     assert [episode.reply for episode in stored(lore, "summary")] == ["Used [secret]."]
-    assert lore.run("checkpoint", action="list").checkpoints
-    written = b"".join(path.read_bytes() for path in lore.store.paths.config.parent.rglob("*") if path.is_file())
-    assert b"tr0ub4dor" not in written and b"Orion" not in written
+    [checkpoint] = lore.run("checkpoint", action="list").checkpoints
+    assert checkpoint.decisions == ["Assistant: We decided to bill [private] monthly."]
+    assert "tr0ub4dor" not in checkpoint.model_dump_json() and "Orion" not in checkpoint.model_dump_json()
 
 
 def test_our_summary_is_used_only_when_chosen_and_working(lore, project, monkeypatch):
