@@ -14,12 +14,14 @@ from ..memory.store import Part, Store
 
 
 def sync(call: Call, request: SyncNotes) -> SyncReply:
-    return _sync(call.store, call.caller.env or os.environ, call.now, call.cancelled, request.pull_first)
+    return _sync(call.store, call.caller.env or os.environ, call.now, call.cancelled, request)
 
 
-def _sync(store: Store, env: Mapping[str, str], now: float, cancelled: threading.Event, pull_first: bool) -> SyncReply:
+def _sync(
+    store: Store, env: Mapping[str, str], now: float, cancelled: threading.Event, request: SyncNotes
+) -> SyncReply:
     try:
-        reply = store.part(Sync).run(env, now, cancelled, pull_first)
+        reply = store.part(Sync).run(env, now, cancelled, request.pull_first, request.yes)
     finally:
         if erased := store.part(Sync).erased_elsewhere():
             from .erase import erase
@@ -51,7 +53,7 @@ class AutoSync(Part):
         self._tried_at = time.time()
         lent = [bridge.caller.env for bridge in store.bridges.connected() if bridge.caller.env]
         try:
-            reply = _sync(store, lent[-1] if lent else os.environ, time.time(), self._worker.stopping, pull_first=True)
+            reply = _sync(store, lent[-1] if lent else os.environ, time.time(), self._worker.stopping, SyncNotes())
         except LoreError as error:
             store.report("automatic sync", str(error))
         else:

@@ -48,8 +48,9 @@ class McpTool:
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """Of an operation that is also a tool in Pi, those that Pi's agent may set."""
-        return self.operation.tool.fields if self.operation.tool else tuple(self.operation.request.model_fields)
+        """Of an operation that is also a tool in Pi, those that Pi's agent may set. Only the user can say `yes`."""
+        fields = self.operation.tool.fields if self.operation.tool else self.operation.request.model_fields
+        return tuple(field for field in fields if field != "yes")
 
     def declaration(self) -> types.Tool:
         schema: dict[str, Any] = self.operation.request.model_json_schema()

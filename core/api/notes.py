@@ -192,6 +192,8 @@ class RecallStats(Reply):
 class SyncNotes(Request):
     pull_first: bool = True
     """Fetch and merge before pushing."""
+    yes: bool = False
+    """Also send what looks like a secret in a file that was edited by hand."""
 
 
 class SyncReply(Reply):

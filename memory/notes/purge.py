@@ -16,13 +16,12 @@ from . import names, work_tree
 from .learned_file import is_learned_path
 from .remote import FETCHED
 from .repository import Repository
+from .rewrite import rewrite_unpushed
 from .tombstones import Tombstone, says_erased, tombstone_content
 
 if TYPE_CHECKING:
     from .service import Notes
 
-_UNPUSHED = ("HEAD", "--not", "--remotes", f"--glob={FETCHED}/*")
-_REWRITTEN = "refs/pi-lore/rewritten"
 _ID = re.compile(rb"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _ID_LINE = re.compile(rb"(?mi)^id\s*:.*$")
 _GENERATIONS = 3
@@ -131,38 +130,14 @@ def _tainted_blobs(repository: Repository, erased: Sequence[Memory]) -> dict[str
 
 
 def _rewrite(repository: Repository, tainted: dict[str, str]) -> None:
-    """Replay the unpushed commits without those blobs. The last commit's files come out the same."""
-    head = repository.resolve("HEAD") or ""
-    if not repository.text("rev-list", "-1", *_UNPUSHED):
-        return
-    repository.run("update-ref", _REWRITTEN, head)
-    options = ("--no-data", "--reference-excluded-parents", "--reencode=yes", _REWRITTEN, *_UNPUSHED[1:])
-    try:
-        stream = repository.run("-c", "core.quotePath=false", "fast-export", *options)
-        repository.run("fast-import", "--quiet", "--force", stdin=_filtered(stream, tainted))
-        repository.run("update-ref", "HEAD", _REWRITTEN, head)
-    finally:
-        repository.run("update-ref", "-d", _REWRITTEN)
-
-
-def _filtered(stream: bytes, tainted: dict[str, str]) -> bytes:
-    """A fast-export stream without the blobs. A name is often a note's first words, so messages lose it too."""
+    """Drop those blobs from the unpushed commits. A name is often a note's first words, so messages lose it too."""
     stems = {os.fsencode(path).rpartition(b"/")[2][: -len(".md")] for path in tainted.values()}
     stems |= {os.fsencode(names.place_of(path)[1]) for path in tainted.values()}
-    output: list[bytes] = []
-    position = 0
-    while position < len(stream):
-        end = stream.index(b"\n", position) + 1
-        line, position = stream[position:end], end
-        if line.startswith(b"data "):
-            end = position + int(line[len("data ") :])
-            message, position = stream[position:end], end
-            message = b"Change a note that was later erased\n" if _names_one(message, stems) else message
-            line = b"data %d\n%s" % (len(message), message)
-        elif line.startswith(b"M ") and line.split(b" ", 3)[2].decode() in tainted:
-            line = b"D " + line.split(b" ", 3)[3]
-        output.append(line)
-    return b"".join(output)
+
+    def reword(message: bytes) -> bytes:
+        return b"Change a note that was later erased\n" if _names_one(message, stems) else message
+
+    rewrite_unpushed(repository, dict.fromkeys(tainted), reword)
 
 
 def _names_one(message: bytes, stems: Collection[bytes]) -> bool:

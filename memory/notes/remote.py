@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -55,6 +56,17 @@ def fetched_branch(repository: Repository) -> tuple[str, str | None]:
     only = list(heads) if len(heads) == 1 else []
     branch = next((name for name in (ours, *only, "main", "master") if name in heads), ours)
     return branch, heads.get(branch)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With its helpers, where the system has process groups."""
+    if sys.platform == "win32":
+        process.kill()
+        return
+    for stop in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, stop)
+            process.wait(1)
 
 
 class Remote:
@@ -118,10 +130,7 @@ class Remote:
         while time.monotonic() < deadline and not self._cancelled.is_set():
             with suppress(subprocess.TimeoutExpired):
                 return process.communicate(timeout=0.2)[1]
-        for stop in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, stop)
-                process.wait(1)
+        _end(process)
         if self._cancelled.is_set():
             raise LoreError("The sync was cancelled. Nothing is lost; run it again.")
         raise GitError(

@@ -112,8 +112,7 @@ class Notes(Part):
         text, scope = checked_text(text), names.checked_scope(scope)
         with self.lock:
             name = self._free_name(scope, names.name_from_text(text)) if name is None else names.checked_name(name)
-            if mask_secrets(name) != name:
-                raise BadInputError("That name looks like a secret. Choose another.")
+            _refuse_secret_place(scope, name)
             old = self.find(scope, name)
             note = Note(
                 id=old.id if old else str(uuid.uuid4()),
@@ -143,6 +142,8 @@ class Notes(Part):
             fixed = {"id": note.id, "at": now, "owner": scope_owner(new.scope)}
             saved = read_note(path, document, note.at).model_copy(update=changed | fixed)
             moves = (saved.scope, saved.name) != (note.scope, note.name)
+            if moves:
+                _refuse_secret_place(saved.scope, saved.name)
             if moves and self.find(saved.scope, saved.name):
                 raise BadInputError(f"There is already a note {names.label(saved.scope, saved.name)}. Give a new name.")
             return self._save(saved, "move" if moves else "edit", now, actor, change)
@@ -295,6 +296,13 @@ def checked_text(text: str) -> str:
     if not text.strip():
         raise BadInputError("There is nothing to remember. Give some text outside <private> tags.")
     return text
+
+
+def _refuse_secret_place(scope: str, name: str) -> None:
+    """Both become a path and a commit message, where nothing can be masked."""
+    for what, text in (("scope", scope), ("name", name)):
+        if mask_secrets(text) != text:
+            raise BadInputError(f"That {what} looks like a secret. Choose another.")
 
 
 def _is_ours(root: Path, path: str) -> bool:

@@ -98,7 +98,11 @@ class Sharing:
             elif memory_id in states and last.is_tombstone:  # brought back by undo
                 files[last.path], agreed[memory_id] = None, None
         due = [memory_id for memory_id, state in states.items() if self._shares and self._is_due(memory_id, state)]
+        settings = self._store.settings
+        excluded = {project.id for project in self._store.projects.all() if due and settings.excludes(project.root)}
         for memory in self._store.journal.get_many(due).values():
+            if memory.owner in excluded:
+                continue
             grave = Tombstone(memory.id, memory.kind).path
             if isinstance(memory, Fact | Episode) and (grave in files or not self._exists(grave)):
                 written, agreed[memory.id] = self._file_for(memory, states[memory.id])

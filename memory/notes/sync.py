@@ -12,6 +12,7 @@ from .merge import merge
 from .remote import PushRejectedError, Remote, fetched_branch, remote_of
 from .service import Notes
 from .sharing import Sharing
+from .typed_secrets import TypedSecrets
 
 _ATTEMPTS = 4
 
@@ -21,8 +22,17 @@ class Sync(Part):
         super().__init__(store)
         self._notes = store.part(Notes)
         self._one_at_a_time = threading.Lock()
+        self._untold: list[str] = []
+        """Conflicts that were settled by a sync which then failed, and so gave no reply."""
 
-    def run(self, env: Mapping[str, str], now: float, cancelled: threading.Event, pull_first: bool = True) -> SyncReply:
+    def run(
+        self,
+        env: Mapping[str, str],
+        now: float,
+        cancelled: threading.Event,
+        pull_first: bool = True,
+        send_secrets: bool = False,
+    ) -> SyncReply:
         """`env` holds the credentials, and is not kept."""
         with self._one_at_a_time:
             repository, settings = self._notes.repository, self.store.settings.notes
@@ -31,19 +41,23 @@ class Sync(Part):
                 self._notes.refresh()
                 return SyncReply(status="no-remote")
             reply = SyncReply(status="synced")
+            secrets = None if send_secrets else TypedSecrets(repository)
             remote = Remote(repository, address, settings, env, cancelled)
             for attempts_left in reversed(range(_ATTEMPTS if pull_first else 1)):
                 try:
-                    self._exchange(remote, reply, now, pull_first)
+                    self._exchange(remote, reply, now, pull_first, secrets)
                     break
                 except PushRejectedError:
                     if not attempts_left:
                         raise
             self.store.database.set_state("notes:synced_at", now)
             self.store.report("notes sync", None)
+            reply.conflicts, self._untold = self._untold, []
             return reply
 
-    def _exchange(self, remote: Remote, reply: SyncReply, now: float, pull_first: bool) -> None:
+    def _exchange(
+        self, remote: Remote, reply: SyncReply, now: float, pull_first: bool, secrets: TypedSecrets | None
+    ) -> None:
         notes, repository = self._notes, self._notes.repository
         if pull_first:
             with notes.transfer_lock:
@@ -54,6 +68,10 @@ class Sync(Part):
             sharing.send()
             notes.commit_everything()
             branch, theirs = fetched_branch(repository)
+            if secrets:
+                with notes.transfer_lock:
+                    secrets.mask_earlier_versions(theirs)
+                secrets.refuse_to_send(repository.resolve("HEAD"), theirs)
             dropped = self._pull(theirs, reply, now) if pull_first and theirs else []
             reply.problems = sharing.receive(dropped)
             sharing.send()
@@ -62,6 +80,8 @@ class Sync(Part):
         with notes.transfer_lock:
             head = repository.resolve("HEAD")
             if head and head != theirs:
+                if secrets:  # a file may have been saved meanwhile
+                    secrets.refuse_to_send(head, theirs)
                 reply.pushed = len(repository.differences(theirs, head))
                 remote.push(head, branch)
         reply.branch = branch
@@ -76,7 +96,7 @@ class Sync(Part):
         work_tree.move_to(repository, merged.commit)
         changed = repository.differences(ours, merged.commit)
         reply.pulled += len(changed)
-        reply.conflicts += merged.conflicts
+        self._untold += merged.conflicts
         return [path for path in changed if not (repository.root / path).exists()]
 
     def erased_elsewhere(self) -> list[Memory]:

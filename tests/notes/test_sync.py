@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from pi_lore.app.sync import AutoSync
-from pi_lore.core.errors import LoreError
+from pi_lore.core.errors import ConfirmationNeededError, LoreError
 from pi_lore.memory.handoff import handoff_id, latest_handoff
 from pi_lore.memory.lifecycle.marks import Marks
 from pi_lore.memory.notes.keeper import NotesKeeper
@@ -327,3 +327,68 @@ def test_a_lost_repository_is_refilled_and_what_was_forgotten_stays_so(pair):
     assert (desk.files().keys(), desk.texts()) == (before, {"a-note": "A note"})
     assert [fact.id for fact in desk.store.journal.latest("fact")] == [kept.id]
     assert desk.store.journal.is_buried(gone.id)
+
+
+KEY = "ghp_" + "a1B2c3D4e5F6" * 3
+
+
+@pytest.mark.parametrize("typed", [f"Use {KEY}", "Ask <private>the narwhal</private>"])
+def test_a_typed_secret_is_held_back_until_it_is_taken_out(pair, remote, typed):
+    desk, laptop = pair
+    desk.mcp("note-write", name="password", content=f"password = hunter2hunter2 and {KEY}", tags=["token", "secret"])
+    sync(desk)
+    file = desk.notes.root / "global/deploy.md"
+    file.write_text(f"Deploy on Tuesdays.\r\n{typed}\r\n", encoding="utf-16")
+    with pytest.raises(ConfirmationNeededError, match=r"global/deploy\.md line \d") as refusal:
+        sync(desk)
+    assert KEY not in str(refusal.value)
+    file.write_text("Deploy on Fridays.")
+    sync(desk, laptop)
+    assert laptop.texts()["deploy"] == "Deploy on Fridays."
+    sent = all_objects(remote).replace(b"\0", b"")
+    assert (b"Tuesdays" in sent, KEY.encode() in sent, b"narwhal" in sent) == (True, False, False)
+    assert_equal_and_settled(desk, laptop)
+
+
+def test_a_secret_that_the_user_chose_to_send_is_not_asked_about_again(pair, remote):
+    desk, _ = pair
+    file = desk.notes.root / "global/deploy.md"
+    desk.notes.open()
+    file.write_text(f"Use {KEY}\n")
+    desk.run("sync", yes=True)
+    assert KEY.encode() in all_objects(remote)
+    file.write_text(f"Use {KEY}\nOn Fridays.\n")
+    assert sync(desk).pushed == 1
+    with pytest.raises(LoreError, match="looks like a secret"):
+        desk.mcp("note-move", name="deploy", new_name=KEY)
+
+
+def test_a_conflict_is_still_told_when_the_push_after_it_fails(pair, remote):
+    desk, laptop = pair
+    diverge(desk, laptop)
+    git(remote, "config", "receive.maxInputSize", "1")
+    with pytest.raises(LoreError):
+        sync(laptop)
+    git(remote, "config", "--unset", "receive.maxInputSize")
+    assert "both.md changed on both sides" in sync(laptop).render()
+    assert sync(laptop).conflicts == []
+
+
+def test_pins_travel_both_ways_and_an_excluded_project_sends_nothing(pair, remote):
+    desk, laptop = pair
+    fact = desk.learn("8080", at=1000)
+    sync(desk, laptop)
+    laptop.run("pin", id=fact.id)
+    desk.run("feedback", id=fact.id, rating="incorrect")
+    sync(desk, laptop, desk)
+    assert [(m.store.part(Marks).is_pinned(fact.id), m.store.part(Marks).is_disputed(fact.id)) for m in pair] == [
+        (True, True)
+    ] * 2
+    desk.run("unpin", id=fact.id)
+    sync(desk, laptop)
+    assert not laptop.store.part(Marks).is_pinned(fact.id)
+
+    desk.learn("7171", at=2000)
+    desk.configure(f"exclude = [{json.dumps(str(desk.folder))}]\n{desk.store.paths.config.read_text()}")
+    sync(desk)
+    assert b"port 7171" not in all_objects(remote)

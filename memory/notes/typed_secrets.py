@@ -1,0 +1,87 @@
+"""Secrets and private parts that were typed into a file by hand. They are committed with it, and must not be pushed."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ...core.errors import ConfirmationNeededError
+from ...core.text import one_line, sniff_encoding
+from ..redact import mask_secrets, redact
+from .front_matter import BrokenFileError, parse_document
+from .learned_file import is_learned_path
+from .names import is_note_path
+from .remote import FETCHED
+from .repository import Repository
+from .rewrite import rewrite_unpushed
+
+_PLACES_NAMED = 5
+
+
+class TypedSecrets:
+    """For one sync. `theirs` is the remote's commit: a line that it has already is no news."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._clean: set[str] = set()
+
+    def mask_earlier_versions(self, theirs: str | None) -> None:
+        """So that taking a secret out of its file is enough."""
+        repository = self._repository
+        head = repository.resolve("HEAD")
+        found = list(self._unsent(head, theirs)) if head else []
+        current = {blob_id for _, blob_id in repository.tree(head if found else None).values()}
+        replaced = {
+            blob_id: repository.text("hash-object", "-w", "--stdin", stdin=redact(text).encode())
+            for blob_id, _, text, _ in found
+            if blob_id not in current
+        }
+        if replaced:
+            with repository.working():
+                rewrite_unpushed(repository, replaced)
+
+    def refuse_to_send(self, head: str | None, theirs: str | None) -> None:
+        found = self._unsent(head, theirs) if head else ()
+        if places := sorted({f"{one_line(path)} line {line}" for _, path, _, line in found}):
+            more = f" and {len(places) - _PLACES_NAMED} more" if len(places) > _PLACES_NAMED else ""
+            raise ConfirmationNeededError(
+                f"Nothing was sent: there seems to be a secret or a <private> part in {self._repository.root}, at "
+                f"{', '.join(places[:_PLACES_NAMED])}{more}. Take it out of the file, and the next sync masks it in "
+                "the unsent history too. Or send it as typed (`pi-lore sync --yes`)?"
+            )
+
+    def _unsent(self, head: str, theirs: str | None) -> Iterator[tuple[str, str, str, int]]:
+        """The id, path and text of each version that has a secret, and the number of the first line with one."""
+        repository = self._repository
+        listed = repository.run("rev-list", "--objects", head, "--not", f"--glob={FETCHED}/*").splitlines()
+        named = (os.fsdecode(line).partition(" ") for line in listed)
+        paths = {
+            blob_id: path
+            for blob_id, _, path in named
+            if blob_id not in self._clean and (is_note_path(path) or is_learned_path(path))
+        }
+        for blob_id, content in repository.blobs(paths).items():
+            path, text = paths[blob_id], _text(content)
+            lines = _secret_lines(path, content)
+            if lines and theirs:
+                sent = repository.run("cat-file", "blob", f"{theirs}:{path}", check=False)
+                lines -= set(_text(sent).splitlines())
+            if lines:
+                yield blob_id, path, text, next((n for n, line in enumerate(text.splitlines(), 1) if line in lines), 1)
+            else:
+                self._clean.add(blob_id)
+
+
+def _secret_lines(path: str, content: bytes) -> set[str]:
+    body = text = _text(content)
+    with suppress(BrokenFileError):
+        body = parse_document(content).body
+    if is_learned_path(path):
+        return set(body.splitlines()) - set(mask_secrets(body).splitlines())
+    # One at a time, or a name such as `password` would take the next key for its value.
+    front_matter = set(text.splitlines()) - set(body.splitlines())
+    lines = set(body.splitlines()) - set(redact(body).splitlines())
+    return {line for line in lines if line.strip()} | {line for line in front_matter if mask_secrets(line) != line}
+
+
+def _text(content: bytes) -> str:
+    return content.decode(sniff_encoding(content[:4]), errors="replace")
