@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from ..core.client import Client, current_folder
@@ -27,6 +28,8 @@ from .restore import newest_backup, restore
 _OLDEST_PI = "1.0.3"
 _INSTALL_PI = "`npm install -g @earendil-works/pi-coding-agent`"
 _LIBRARIES = ("lancedb", "pyarrow", "kuzu", "litellm", "onnxruntime", "tokenizers", "mcp")
+# A restart would only hide these until they come up again. Each names its own fix.
+_BEYOND_A_RESTART = ("note file", "notes ", "automatic sync", "checkpoints", "learning stopped")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ def examine(*, fix: bool) -> Iterator[Finding]:
         "journal": _journal,
         "daemon": _daemon,
         "model chain": _model_chain,
+        "learning": _learning,
     }
     for name, check in checks.items():
         try:
@@ -159,8 +163,10 @@ def _daemon() -> str:
         raise _MendableError(f"{error} Add --fix to restart the daemon.", restart) from error
     problems: dict[str, str] = status["problems"]
     repairs = [problems.pop(source) for source in list(problems) if source.startswith("repaired")]
-    if problems:
+    if any(not source.startswith(_BEYOND_A_RESTART) for source in problems):
         raise _MendableError(" ".join([*problems.values(), "Add --fix to restart the daemon."]), restart)
+    if problems:
+        raise LoreError(" ".join(problems.values()))
     return " ".join([f"Process {status['pid']} has the search index and the graph open.", *repairs])
 
 
@@ -179,3 +185,22 @@ def _model_chain() -> str:
         raise LoreError("No model can learn facts, so only rules do. Log in with /login in Pi.")
     chain = [settings.model or "Pi's active model"] * bool(models) + [m.model for m in settings.litellm]
     return ", then ".join([*chain, "rules"])
+
+
+def _learning() -> str:
+    """How this project's last call to a model went, which shows what a list of logins cannot."""
+    try:
+        status = Client().call("status").reply
+    except LoreError:
+        return "not checked, since the daemon does not answer"
+    error, success = status.get("last_error"), status.get("last_success")
+    if not status.get("learning"):
+        return "switched off"
+    if error and not (success and datetime.fromisoformat(success["time"]) >= datetime.fromisoformat(error["time"])):
+        raise LoreError(
+            f"The last call, to {error['model']} at {error['time']}, failed: {error['error'].rstrip('.')}. "
+            "Mend that or change `learning.model`, then run `pi-lore consolidate`."
+        )
+    if parked := status.get("parked"):
+        raise LoreError(f"Learning gave up on {plural(parked, 'episode')}. Run `pi-lore consolidate` to try again.")
+    return f"{success['model']} last answered at {success['time']}" if success else "no model has been called yet"

@@ -15,11 +15,13 @@ from ..core.launcher import daemon_stopped
 from ..core.paths import StorePaths
 from ..core.records.memory import memory_from_json
 from ..memory.database import journal_damage
-from ..memory.notes.service import Notes
+from ..memory.notes.recovery import recover_notes
 from ..memory.store import Store, new_backup_folder
 from ..migrations import runner
 from .backup import copy_missing_files
 from .erase import erase
+
+_CALL_COLUMNS = "at, model, automatic, failed, input_tokens, output_tokens, cost"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Restored:
     previous: Path | None
     """Where the journal that was replaced is kept."""
     was_damaged: bool
+    left_checkpoints: bool
 
     def describe(self) -> str:
         lines = [f"Restored {self.backup}."]
@@ -35,6 +38,8 @@ class Restored:
             lines.append(f"The {'damaged' if self.was_damaged else 'previous'} journal is kept in {self.previous}.")
         if self.was_damaged:
             lines.append("What was forgotten since that backup could not be read from it, and may be back.")
+        if self.left_checkpoints:
+            lines.append("Its checkpoints were left out, because they may quote what has been erased since.")
         return " ".join([*lines, "Later turns are caught up from Pi's session files."])
 
 
@@ -67,31 +72,42 @@ def restore(paths: StorePaths, folder: Path, *, revive: bool) -> Restored:
             shutil.copy(backup.journal, staged.journal)
             shutil.copy(backup.schema_version, staged.schema_version)
             with closing(Store(staged)) as store:
+                erased_by_then = _erased_ids(store)
                 if is_sound:
                     runner.refuse_if_newer(paths.schema_version)
-                    _carry_tombstones(paths.journal, store, revive=revive)
-                sql = "SELECT path FROM note_files JOIN tombstones USING (id)"
-                buried = frozenset(backup.notes / row[0] for row in store.database.rows(sql))
+                    _carry_over(paths.journal, store, revive=revive)
             previous = _swap_in(staged, paths, is_sound=is_sound)
         finally:
             shutil.rmtree(staged.home)
         with closing(Store(paths)) as store:
-            copy_missing_files(backup.notes, store.part(Notes).root, buried)
-            copy_missing_files(backup.checkpoints, paths.checkpoints)
+            recover_notes(store, backup.notes, journal_decides=is_sound or revive)
+            # Erased text is gone, so nothing can tell which checkpoints quote it.
+            may_quote_erased = bool(_erased_ids(store) - erased_by_then)
+            if not may_quote_erased:
+                copy_missing_files(backup.checkpoints, paths.checkpoints)
             _erase_again(store)
-    return Restored(folder, previous, was_damaged)
+    return Restored(folder, previous, was_damaged, may_quote_erased and backup.checkpoints.is_dir())
 
 
-def _carry_tombstones(current: Path, store: Store, *, revive: bool) -> None:
+def _erased_ids(store: Store) -> set[str]:
+    return {row[0] for row in store.database.rows("SELECT id FROM tombstones WHERE reason = 'erased'")}
+
+
+def _carry_over(current: Path, store: Store, *, revive: bool) -> None:
+    """What going back must not take back: what was forgotten, and money that was spent and counts against the caps."""
     with closing(sqlite3.connect(current)) as source:
         tombstones: list[Any] = source.execute("SELECT id, kind, reason FROM tombstones").fetchall()
         claims: list[Any] = source.execute("SELECT key, fact_id, at FROM forgotten_claims").fetchall()
+        calls: list[Any] = source.execute(f"SELECT {_CALL_COLUMNS} FROM model_calls").fetchall()
     kept = {row[0]: row for row in tombstones if not revive or row[2] == "erased"}
     with store.journal.change("restore", at=time.time()) as change:
         for memory_id, kind, reason in kept.values():
             change.bury(memory_id, kind, reason)
         sql = "INSERT OR REPLACE INTO forgotten_claims VALUES (?, ?, ?)"
         change.connection.executemany(sql, [claim for claim in claims if not revive or claim[1] in kept])
+        known = {(row[0], row[1]) for row in change.connection.execute("SELECT at, model FROM model_calls")}
+        sql = f"INSERT INTO model_calls ({_CALL_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        change.connection.executemany(sql, [call for call in calls if call[:2] not in known])
 
 
 def _erase_again(store: Store) -> None:

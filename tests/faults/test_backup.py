@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 from pi_lore.app.backup import WeeklyBackups
 from pi_lore.app.restore import restore
+from pi_lore.consolidation.ledger import Ledger
+from pi_lore.consolidation.log import LearningLog, LogEntry
 from pi_lore.core.errors import BadInputError
 from pi_lore.core.paths import find_store
+from pi_lore.memory.notes.service import Notes
 from pi_lore.memory.store import Store
 
 from tests.support.facts import current, teach
@@ -49,6 +52,61 @@ def test_what_was_forgotten_stays_so_unless_revived_and_what_was_erased_always(l
         assert (b"heron" in on_disk, b"walrus" in on_disk, b"narwhal" in on_disk) == (True, False, False)
 
 
+def notes_of(lore):
+    notes = lore.store.part(Notes)
+    notes.refresh()
+    assert notes.mirror.problems() == {}
+    return {note.name: note.text for note in lore.store.journal.latest("note")}
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_restore_leaves_notes_as_they_have_become(lore, is_damaged):
+    for name in ("moved", "forgotten", "undone"):
+        lore.run("note-write", name=name, content=f"Old {name}")
+    undone = lore.run("note-forget", name="undone").id
+    backup = lore.run("backup").path
+    lore.run("undo", id=undone)
+    lore.run("note-edit", name="moved", content="New text")
+    moved = lore.run("note-move", name="moved", new_name="elsewhere").id
+    lore.run("note-forget", name="forgotten")
+    lore.close()
+    if is_damaged:
+        lore.store.paths.journal.write_bytes(b"garbled" * 1000)
+    restore(lore.store.paths, Path(backup), revive=False)
+    lore.store = Store(lore.store.paths)
+    assert notes_of(lore) == {"elsewhere": "New text", "undone": "Old undone"}
+    assert lore.store.journal.get(moved).name == "elsewhere"
+
+
+def test_reviving_a_reset_brings_its_notes_back(lore):
+    for name in ("plan", "style"):
+        lore.run("note-write", name=name, content=f"Old {name}")
+    backup = lore.run("reset", yes=True).backup
+    lore.run("note-write", name="plan", content="New plan")
+    restore_into(lore, backup, revive=True)
+    assert notes_of(lore) == {"plan": "New plan", "plan-2": "Old plan", "style": "Old style"}
+
+
+def test_checkpoints_that_may_quote_erased_text_are_not_copied_back(lore, tmp_path):
+    lore.run("checkpoint", action="save", task="The narwhal holds the keys")
+    backup = lore.run("backup", folder=str(tmp_path / "outside")).path
+    shutil.rmtree(lore.store.paths.checkpoints)
+    restore_into(lore, backup)
+    assert len(list(lore.store.paths.checkpoints.rglob("*.gz"))) == 1
+    lore.run("forget", id=lore.run("remember", text="The narwhal holds the keys.").id, erase=True, yes=True)
+    shutil.rmtree(lore.store.paths.checkpoints)
+    restore_into(lore, backup)
+    assert list(lore.store.paths.checkpoints.rglob("*.gz")) == []
+
+
+def test_a_restore_does_not_take_back_what_was_spent(lore):
+    lore.store.part(Ledger).open_call("mock/m", 100, automatic=False)
+    backup = lore.run("backup").path
+    lore.store.part(Ledger).open_call("mock/m", 20, automatic=False)
+    restore_into(lore, backup)
+    assert [(spend.calls, spend.input_tokens) for spend in lore.store.part(Ledger).since(0)] == [(2, 120)]
+
+
 def test_erase_reaches_the_notes_in_a_backup(lore):
     note = lore.run("remember", text="The narwhal holds the keys.").id
     backup = Path(lore.run("backup").path)
@@ -82,6 +140,7 @@ def test_a_folder_that_is_no_backup_changes_nothing(lore, project):
 
 def test_weekly_backups_keep_the_latest_two(lore):
     lore.add_episode("keep me")
+    (lore.store.paths.backups / "99999999-killed-halfway-weekly").mkdir(parents=True)
     weekly, seen = lore.store.part(WeeklyBackups), []
     for _ in range(3):
         weekly.back_up_if_due()
@@ -112,3 +171,18 @@ def test_doctor_names_each_problem_and_repairs_what_it_can(cli, monkeypatch):
     assert next(paths.damaged.rglob("journal.db")).read_bytes().startswith(b"garbled")
     paths.config.write_text('[learning]\nmodel = "mock/absent"')
     assert "no login for mock/absent" in cli.run("doctor", check=False).stdout
+
+
+def test_doctor_reports_a_failing_model_and_does_not_restart_for_a_broken_note(lore, cli):
+    lore.store.part(LearningLog).record(
+        lore.call().project.id, [LogEntry(at=1000, model="mock/m", action="failed", reason="401 bad key")]
+    )
+    (lore.store.part(Notes).repository.root / "global/odd.md").write_text("---\nimportance: huge\n---\nText")
+    lore.close()
+    found = {check["check"]: check for check in cli.json("doctor", check=False)["checks"]}
+    lore.store = Store(lore.store.paths)
+    assert (found["learning"]["state"], found["daemon"]["state"]) == ("problem", "problem")
+    assert "mock/m" in found["learning"]["detail"]
+    assert "401 bad key" in found["learning"]["detail"]
+    assert "odd.md" in found["daemon"]["detail"]
+    assert "--fix" not in found["daemon"]["detail"]

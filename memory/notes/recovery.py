@@ -1,0 +1,80 @@
+"""Bringing the notes' files into line with a journal that has just been restored. No existing note is changed."""
+
+import time
+from pathlib import Path
+
+from ...core.records.episode import Episode
+from ...core.records.fact import Fact
+from ...core.records.note import Note
+from ..facts.forgotten import FORGOTTEN
+from ..facts.withdraw import withdraw
+from ..store import Store
+from . import tombstones
+from .front_matter import render_document
+from .mirror import Mirror, Reading
+from .note_file import note_document
+from .repository import Repository
+from .service import Notes
+from .tombstones import Tombstone, says_erased, tombstone_at
+
+
+def recover_notes(store: Store, saved: Path, *, journal_decides: bool) -> None:
+    """`saved` has the backup's files, if it has any. Unless `journal_decides`, what the repository forgot stays so."""
+    repository = Repository(store.part(Notes).root)
+    present = _readings(store, repository.root)
+    _settle_tombstones(store, repository, present, journal_decides=journal_decides)
+    for note in _put_back(store, repository, present, saved):
+        store.part(Notes).restore(note, note.at)
+
+
+def _readings(store: Store, root: Path) -> dict[str, Reading]:
+    reader = Mirror(store, root)
+    return {path: reading for path, (_, reading) in reader.read(list(reader.walk())).items()}
+
+
+def _settle_tombstones(
+    store: Store, repository: Repository, present: dict[str, Reading], *, journal_decides: bool
+) -> None:
+    files = (repository.root / tombstones.FOLDER).glob("*")
+    graves = [grave for file in files if (grave := tombstone_at(f"{tombstones.FOLDER}/{file.name}"))]
+    with store.journal.change("restore", at=time.time()) as change:
+        for grave in graves:
+            memory = store.journal.get(grave.id)
+            if says_erased(repository.read(grave.path) or b""):
+                change.bury(grave.id, grave.kind, "erased")
+            elif memory and journal_decides:
+                repository.write({grave.path: None})
+            elif isinstance(memory, Fact | Episode):
+                withdraw(store, change, memory, FORGOTTEN)
+            elif memory:
+                change.bury(grave.id, grave.kind, FORGOTTEN)
+        # These were forgotten when the backup was made, and `undo` has brought them back since.
+        stated = {reading[0].id for reading in present.values() if isinstance(reading, tuple) and reading[1]}
+        undone = [(note_id,) for note_id in stated if repository.read(Tombstone(note_id, "note").path) is None]
+        change.connection.executemany("DELETE FROM tombstones WHERE id = ? AND reason != 'erased'", undone)
+
+
+def _put_back(store: Store, repository: Repository, present: dict[str, Reading], saved: Path) -> list[Note]:
+    """Write the missing files. Returns the notes whose place another note has taken."""
+    here = [reading[0] for reading in present.values() if isinstance(reading, tuple)]
+    ids, places = {note.id for note in here}, {(note.scope, note.name) for note in here}
+    copies = _readings(store, saved)
+    owners = {path: reading[0].id for path, reading in copies.items() if isinstance(reading, tuple)}
+    owners |= {row[0]: row[1] for row in store.database.rows("SELECT path, id FROM note_files WHERE id IS NOT NULL")}
+    files: dict[str, bytes] = {}
+    displaced: list[Note] = []
+    for path in sorted({*copies, *owners}):
+        note_id, rival = owners.get(path, ""), present.get(path)
+        # A file that is broken or states no id is taken for the same note.
+        is_same_file = isinstance(rival, str) or (rival is not None and not rival[1])
+        if is_same_file or note_id in ids or store.journal.is_buried(note_id):
+            continue
+        note = store.journal.get(note_id)
+        if isinstance(note, Note) and (rival or (note.scope, note.name) in places):
+            displaced.append(note)
+        elif path in copies and not rival and not (saved / path).is_symlink():
+            files[path] = (saved / path).read_bytes()
+        elif isinstance(note, Note):
+            files[path] = render_document(note_document(note))
+    repository.write(files)
+    return displaced
