@@ -11,6 +11,7 @@ from ...core.api.dashboard import Overview, OverviewRequest, ProjectChoice, Proj
 from ...core.api.status import StatusRequest
 from ...core.records.base import MemoryKind
 from ...memory.call import Call
+from ...memory.notes.service import Notes
 
 
 def overview(call: Call, request: OverviewRequest) -> Overview:
@@ -23,7 +24,7 @@ def overview(call: Call, request: OverviewRequest) -> Overview:
         "Journal": paths.journal,
         "Search index": paths.episodes,
         "Graph": paths.graph,
-        "Notes": paths.notes,
+        "Notes": call.store.part(Notes).root,
         "Caches": paths.cache,
         "Backups": paths.backups,
     }

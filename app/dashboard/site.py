@@ -115,6 +115,8 @@ class Site:
         if project is None:
             raise NotFoundError("That project is not in this store. Reload the page.")
         call = Call(self._store, caller.model_copy(update={"cwd": str(project.root)}))
-        if call.project.id != project.id:  # another project has taken its folder
-            call.project = project
+        # Asking about a folder that is gone, or was never cloned here, would register it as a new project.
+        if not project.root.is_dir() or call.project.id != project.id:
+            former_scopes = tuple(self._store.database.state(f"former_scopes:{project.id}", []))
+            call.project = project.model_copy(update={"former_scopes": former_scopes})
         return call

@@ -5,6 +5,10 @@ import shutil
 import time
 
 import pytest
+from pi_lore.consolidation.ledger import Ledger
+from pi_lore.consolidation.log import LearningLog, LogEntry
+from pi_lore.core.api.bridge import ModelUsage
+from pi_lore.memory.notes.owners import Owners
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.facts import current, learn, say, teach
@@ -127,3 +131,34 @@ def test_the_browser_is_refused_without_the_token(page, lore):
     lore.add_episode("the heron")
     assert page.goto(lore.run("dashboard", open=False).url.partition("?")[0]).status == 401
     expect(page.locator("body")).to_contain_text("needs a new link")
+
+
+def test_spend_is_charted_by_model_and_a_failing_model_is_not_healthy(page, lore):
+    ledger = lore.store.part(Ledger)
+    for model, cost in (("mock/m1", 0.1), ("mock/m1", 0.15), ("mock/m2", 0.5)):
+        usage = ModelUsage(input_tokens=10, output_tokens=5, cost=cost)
+        ledger.close_call(ledger.open_call(model, 10, automatic=False), usage, failed=False)
+    failure = LogEntry(at=time.time(), model="mock/m2", action="failed", reason="401 bad key")
+    lore.store.part(LearningLog).record(lore.call().project.id, [failure])
+    visit(page, lore, "overview")
+    today = page.locator(".card", has_text="Model spend").locator(".column").last
+    assert today.get_attribute("title").splitlines()[1:] == ["mock/m1: $0.25", "mock/m2: $0.50"]
+    expect(page.locator(".card", has_text="Spent today")).to_contain_text("$0.75")
+    expect(page.locator(".banner:visible")).to_have_text("Learning with mock/m2 failed: 401 bad key")
+
+
+def test_the_menu_switches_projects_even_to_one_that_is_not_on_this_machine(page, lore, tmp_path):
+    (tmp_path / "blog").mkdir()
+    lore.add_episode("about the heron")
+    lore.add_episode("about the otter", cwd=tmp_path / "blog")
+    lore.add_episode("about the walrus", owner=Owners(lore.store).find("acme/zoo", "git.example/acme/zoo"))
+    visit(page, lore, "memories")
+    rows = page.locator(".list > li")
+    expect(rows).to_contain_text(["heron"])
+    for project, animals in (("blog", ["otter"]), ("All projects", ["walrus", "otter", "heron"]), ("zoo", ["walrus"])):
+        page.locator("#project").select_option(label=project)
+        expect(rows).to_have_count(len(animals))
+        expect(rows).to_contain_text(animals)
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator(".tiles .card", has_text="Episodes").locator("b")).to_have_text("1")
+    assert [project.name for project in lore.store.projects.all()] == ["blog", "shop", "zoo"]

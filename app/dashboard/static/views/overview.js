@@ -22,7 +22,7 @@ async function load() {
 
 function draw({ status, overview, stats, spend, jobs }) {
   return [
-    Object.values(status.problems).map((problem) => h("p.banner", problem)),
+    problemsIn(status).map((problem) => h("p.banner", problem)),
     tiles(status, stats, spend),
     h(
       ".panels",
@@ -52,8 +52,14 @@ function tiles(status, stats, spend) {
   );
 }
 
+/** A failed call counts until a later one succeeds. */
+function problemsIn({ problems, learning, last_error: error, last_success: success }) {
+  const isFailing = learning && error && !(success && Date.parse(success.time) >= Date.parse(error.time));
+  return [...Object.values(problems), ...(isFailing ? [`Learning with ${error.model} failed: ${error.error}`] : [])];
+}
+
 function health(status) {
-  const problems = Object.keys(status.problems).length;
+  const problems = problemsIn(status).length;
   return pairs([
     ["State", problems ? badge(plural(problems, "problem"), "bad") : badge("healthy", "good")],
     ["Uptime", status.uptime],
