@@ -59,8 +59,8 @@ def _python_needs(text: str) -> Iterator[tuple[str, str]]:
             yield from (("imports", alias.name) for alias in node.names)
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield "signatures with lines", f"{node.lineno}-" if node.end_lineno != node.lineno else f"{node.lineno}"
-            yield "signatures with lines", lines[node.lineno - 1].partition("#")[0]
+            yield "line numbers", f"{node.lineno}-" if node.end_lineno != node.lineno else f"{node.lineno}"
+            yield "signatures", lines[node.lineno - 1].partition("#")[0]
             if doc := ast.get_docstring(node):
                 yield "first doc lines", doc.split("\n")[0][:100]
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):

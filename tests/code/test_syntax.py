@@ -122,3 +122,13 @@ def test_no_line_is_lost_even_from_source_that_does_not_parse(language):
     chunks = chunks_of(lines, language)
     assert [row for chunk in chunks for row in range(chunk.first, chunk.last + 1)] == list(range(300))
     assert max(chunk.last - chunk.first for chunk in chunks) < 60
+
+
+def test_input_that_a_grammar_would_reread_for_minutes_is_still_indexed():
+    lines = ["int total() { return 1; }", *["/* " * 20] * 5000]
+    assert chunks_of(lines, "cpp")[0].symbol == "total"
+
+
+def test_names_survive_the_pieces_in_which_a_file_is_parsed():
+    lines = [f"def größe_{number}(): return '日本語'" for number in range(2000)]
+    assert [chunk.symbol for chunk in chunks_of(lines, "python")] == [f"größe_{number}" for number in range(2000)]

@@ -11,7 +11,9 @@ from pathlib import Path
 from ...core.api.checkpoints import Checkpoint
 from ...core.errors import StoreError
 from ...core.files import private_folder, write_atomically
+from ...core.records.episode import Episode
 from ...core.records.memory import Memory
+from ...memory.facts.forgotten import Forgotten
 from ...memory.store import Part, Store
 
 _SUFFIX = ".json.gz"
@@ -38,10 +40,11 @@ class Checkpoints(Part):
             raise StoreError(f"Cannot write to {self._folder}: {error.strerror}. Free some space.") from error
 
     def of(self, project_id: str, now: float) -> list[Checkpoint]:
-        """Those that have not expired, newest first."""
+        """Those that have not expired, newest first, without what has been forgotten."""
         with self._lock:
             found = [checkpoint for _, checkpoint in self._read((self._folder / project_id).glob(f"*{_SUFFIX}"))]
-        return sorted((one for one in found if one.expires_at > now), key=lambda one: one.at)[::-1]
+        shown = (self._without_forgotten(project_id, one) for one in found if one.expires_at > now)
+        return sorted(filter(None, shown), key=lambda one: one.at)[::-1]
 
     def delete(self, project_id: str, checkpoint_id: str) -> None:
         (self._folder / project_id / f"{checkpoint_id}{_SUFFIX}").unlink(missing_ok=True)
@@ -75,6 +78,20 @@ class Checkpoints(Part):
                 elif (purged := checkpoint.model_copy(update=fields)) != checkpoint:
                     _write(path, purged)
         return [f"the damaged checkpoint {path}" for path in paths]
+
+    def _without_forgotten(self, project_id: str, checkpoint: Checkpoint) -> Checkpoint | None:
+        """An automatic checkpoint sums up its session, so like a summary it goes whole with any earlier turn."""
+        forgotten = self.store.part(Forgotten)
+        form = "summary" if checkpoint.kind == "automatic" else "handoff"
+        retelling = Episode(id="", owner=project_id, at=checkpoint.at, session_id=checkpoint.session_id, form=form)
+        if forgotten.blanked(retelling) is not retelling:
+            return None
+
+        def visible(text: str) -> str:
+            return forgotten.blanked(retelling.model_copy(update={"reply": text})).reply
+
+        texts = {name: visible(getattr(checkpoint, name)) for name in ("description", "progress", "next_step")}
+        return checkpoint.model_copy(update={**texts, "decisions": [*map(visible, checkpoint.decisions)]})
 
     def _read(self, paths: Iterable[Path]) -> list[tuple[Path, Checkpoint]]:
         """In the order of writing, which settles ties under a fixed clock."""

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 _MOST_TREES = 6
 _MOST_JOBS = 50
 _FOOTER_SECONDS = 0.5
+# Embedding what one edit changed is over before anyone could read of it.
+_UNSHOWN_CHUNKS = 30
 # Work that nobody waits for rests for this share of the time that it ran.
 _REST_SHARE = 1.0
 
@@ -196,8 +198,9 @@ class CodeIndexes(Part):
     def _show(self, job: Job, *, always: bool) -> None:
         if always or time.monotonic() - job.shown_at > _FOOTER_SECONDS:
             job.shown_at = time.monotonic()
+            is_long = job.total > (0 if job.state == "keywords" else _UNSHOWN_CHUNKS)
             verb = "indexing" if job.state == "keywords" else "embedding"
-            text = f"{verb} {job.done}/{job.total}" if job.is_running and job.total else ""
+            text = f"{verb} {job.done}/{job.total}" if job.is_running and is_long else ""
             self.store.bridges.footer("code", text, job.project_id)
             with self._changed:
                 self._changed.notify_all()

@@ -22,7 +22,8 @@ _TELLTALES = {
     "csharp": r"using [\w.]+;|namespace [A-Z]|\s*/// <|\s*(?:public|private|protected|internal) .*[^{]$",
     "cpp": r"#\s*(?:include|define|ifn?def|pragma)\b|\s*template ?<|(?:static|void|int|struct|typedef) .*[{;)]$",
     "ruby": r"\s*def [\w.?!=]+(?:\(.*\))?$|\s*end$|require(?:_relative)? ['\"]|\s*module [A-Z]",
-    "code": r"<\?php|\s*(?:\w+ )*(?:fun [\w.]+\(|defmodule [A-Z]|defp \w|local function )|\s*(?:public|private) (?:static )?func",
+    "code": r"<\?php|\s*(?:\w+ )*(?:fun [\w.]+\(|defmodule [A-Z]|defp \w|local function )"
+    r"|\s*(?:public|private) (?:static )?func",
 }
 _SENTENCE_END = re.compile(r"\w[.?!。]\s*$")
 _LOG_LEVEL = re.compile(r"\b(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE|PASSED|FAILED)\b")

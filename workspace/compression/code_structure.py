@@ -12,6 +12,8 @@ _COMMENT_MARKS = re.compile(r"^[\s/*#!-]*(?:[rRuU]?(?:\"\"\"|'''))?|</?summary>|
 _CLOSERS = re.compile(r"[\s{}()\[\];,]*|\s*end\s*")
 _IMPORT_LIST = re.compile(r"import [\w, ]*\{|export (?:type )?\{|(?:pub )?use ")
 _ASSIGNS_DATA = re.compile(r"^[^(]* = (?:[\"'`\[{]|[\w.]+\((?<!require\())")
+# A syntax tree takes many times the memory of its text.
+_MOST_PARSED_CHARS = 1_500_000
 _STATEMENT_CHARS = 4000
 _SHORT_LITERAL_ROWS = 3
 _DOC_CHARS = 120
@@ -20,6 +22,7 @@ _VALUE_CHARS = 160
 
 def code_structure(text: str, language: str) -> str:
     lines = text.split("\n")
+    language = language if len(text) < _MOST_PARSED_CHARS else "code"
     root = parse(text, language) if language in GRAMMARS else None
     definitions = definitions_in(lines, language, root)
     comments = _take_comments(lines, language, root)

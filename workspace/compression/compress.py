@@ -20,7 +20,7 @@ from .line_dedup import line_dedup
 
 _SMALL_TOKENS = 200
 _MOST_BYTES = 32 * 2**20
-_ONE_FENCE = re.compile(r"(?s)\s*```[\w+#]*\n((?:(?!\n```).)*)\n```\s*")
+_ONE_FENCE = re.compile(r"(?s)\s*+```[\w+#]*\n((?>.*?(?=\n```)))\n```\s*")
 
 
 def compress_text(text: str, strategy: Strategy | None = None, path: str = "") -> Compressed:

@@ -1,6 +1,7 @@
 """The definitions in a source file. Rows count from zero, and ranges include their last row."""
 
 import importlib
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from .languages import GRAMMARS
 
 Kind = Literal["function", "type", "value", "scope", "closure"]
 
+_PIECE_BYTES = 4096
+_MOST_REREADS = 20
 _NAME_NODES = frozenset(
     {"identifier", "type_identifier", "field_identifier", "property_identifier", "constant", "operator_name"}
 )
@@ -85,7 +88,22 @@ def _kinds(language: str) -> dict[str, Kind]:
 
 
 def parse(text: str, language: str) -> Node:
-    return Parser(_language(language)).parse(text.encode(errors="replace")).root_node
+    """Some broken input makes a grammar reread the file without end. Past a budget, the file is said to be over.
+
+    Handing it over in pieces also lets other threads run, which one long call into C would not.
+    """
+    source = text.encode(errors="replace")
+    budget: float = _MOST_REREADS * len(source) + 2**20
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal budget
+        piece = source[offset : offset + _PIECE_BYTES]
+        budget -= len(piece)
+        return piece if budget > 0 else b""
+
+    root = Parser(_language(language)).parse(read).root_node
+    budget = math.inf  # the nodes read their text the same way
+    return root
 
 
 def nodes_of(root: Node, language: str, node_types: str) -> list[Node]:
