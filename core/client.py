@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -76,14 +77,17 @@ class Client:
             connection = None
             try:
                 connection = address.post(path, body, HUNG_AFTER_SECONDS)
-                stream = connection.sock
-                response = connection.getresponse()
-                stream.settimeout(4 * HUNG_AFTER_SECONDS)  # a working daemon sends a blank line far more often
-                return connection, response
+                if not select.select([connection.sock], [], [], HUNG_AFTER_SECONDS)[0]:
+                    # The request stays open: a daemon that wakes answers it, and one that is killed drops it.
+                    ensure_daemon(self.paths, hung=address)
+                connection.sock.settimeout(4 * HUNG_AFTER_SECONDS)  # a working daemon sends a blank line more often
+                return connection, connection.getresponse()
             except (OSError, HTTPException) as error:
                 if connection:
                     connection.close()
-                address = ensure_daemon(self.paths, hung=address if isinstance(error, TimeoutError) else None)
+                    if isinstance(error, TimeoutError):
+                        raise UnavailableError("The daemon does not answer. Run `pi-lore stop`.") from error
+                address = ensure_daemon(self.paths)
         raise UnavailableError(f"The daemon keeps dropping the connection. See {self.paths.log}.")
 
 

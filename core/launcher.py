@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Generator
 from contextlib import closing, contextmanager, suppress
@@ -168,8 +169,13 @@ def _start(paths: StorePaths) -> Address:
             creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
         )
     assert process.stdout is not None
-    with process.stdout:
-        outcome = json.loads(process.stdout.readline() or "{}")
+    give_up = threading.Timer(_START_WAIT_SECONDS, process.kill)
+    give_up.start()
+    try:
+        with process.stdout:
+            outcome = json.loads(process.stdout.readline() or "{}")
+    finally:
+        give_up.cancel()
     process.returncode = 0  # it outlives this process, and is not ours to wait for
     if "error" in outcome:
         remove_run_record(paths, "crashes")
@@ -204,7 +210,8 @@ def _daemon_environment(paths: StorePaths) -> dict[str, str]:
     named = _key_variables(read_config(paths.config))
     kept = {name: value for name, value in os.environ.items() if name.upper().startswith(_INHERITED) or name in named}
     # Threaded BLAS is slower at our sizes, and would take the cores that Pi needs.
-    return kept | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+    one_thread = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+    return kept | one_thread | {"MALLOC_ARENA_MAX": "2"}  # glibc otherwise keeps freed memory for each thread
 
 
 def _key_variables(config: Any) -> set[str]:

@@ -31,6 +31,11 @@ class Call:
         return self.store.projects.of(Path(self.caller.cwd))
 
     @cached_property
+    def owners(self) -> list[str]:
+        """Everyone in the store whose memories this project sees."""
+        return [owner for owner in self.store.journal.owners() if self.project.sees(owner)]
+
+    @cached_property
     def zone(self) -> tzinfo:
         return zone_named(self.caller.timezone)
 

@@ -151,6 +151,11 @@ class Journal:
         condition, parameters = _among(kind, owners)
         return self._database.value(f"SELECT count(*) FROM memories WHERE {condition}", parameters)
 
+    def count_between(self, kind: MemoryKind, owners: Collection[str] | None, start: float, end: float) -> int:
+        condition, parameters = _among(kind, owners)
+        sql = f"SELECT count(*) FROM memories WHERE {condition} AND at >= ? AND at < ?"
+        return self._database.value(sql, (*parameters, start, end))
+
     def count_current_facts(self, owners: Collection[str] | None = None) -> int:
         condition, parameters = _among("fact", owners)
         return self._database.value(

@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..core.bridges import Bridges
 from ..core.errors import StoreError
-from ..core.files import private_folder
+from ..core.files import private_folder, write_atomically
 from ..core.paths import StorePaths
 from ..core.settings.loader import SettingsFile
 from ..core.settings.root import Settings
@@ -99,12 +100,12 @@ class Store:
                 self.paths.schema_version, part, connection, is_new=is_new, back_up=lambda: self.back_up("migration")
             )
 
-    def back_up(self, reason: str) -> Path:
-        """Copy the journal, from which LanceDB and Kùzu can be rebuilt, into a new folder under `backups`."""
-        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime()) + f"-{time.time_ns() % 10**9:09d}"
-        folder = private_folder(self.paths.backups / f"{stamp}-{reason}")
+    def back_up(self, reason: str, folder: Path | None = None) -> Path:
+        """Copy the journal, from which LanceDB and Kùzu can be rebuilt; by default to a new folder in `backups`."""
+        folder = private_folder(folder) if folder else new_backup_folder(self.paths.backups, reason)
         self.database.copy_to(folder / self.paths.journal.name)
-        (folder / self.paths.schema_version.name).write_bytes(self.paths.schema_version.read_bytes())
+        # Last, since it marks the backup as whole.
+        write_atomically(folder / self.paths.schema_version.name, self.paths.schema_version.read_bytes())
         return folder
 
     def set_aside(self, path: Path, why: str) -> None:
@@ -123,6 +124,11 @@ class Store:
         for part in reversed(self.open_parts()):
             part.close()
         self.database.close()
+
+
+def new_backup_folder(parent: Path, reason: str) -> Path:
+    """Their names sort by time."""
+    return private_folder(parent / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{reason}")
 
 
 def _open_journal_file(paths: StorePaths) -> Database:

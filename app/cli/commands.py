@@ -44,10 +44,15 @@ def build_command(entry: OperationEntry) -> click.Command:
     return click.Command(entry["name"], callback=run, params=params, help=description, short_help=entry["summary"])
 
 
+class _Suggested(click.Choice[str]):
+    """Choices for help and completion. The request's model judges the value, and allows more, such as plurals."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return str(value).lower()
+
+
 def _type(parameter: Parameter) -> Any:
-    if parameter["choices"]:
-        return click.Choice(parameter["choices"], case_sensitive=False)
-    return _TYPES[parameter["type"]]
+    return _Suggested(parameter["choices"]) if parameter["choices"] else _TYPES[parameter["type"]]
 
 
 def _takes_words(entry: OperationEntry, parameter: Parameter) -> bool:
@@ -89,8 +94,16 @@ def _request(entry: OperationEntry, values: dict[str, Any]) -> dict[str, Any]:
     for parameter in entry["parameters"]:
         value = values[parameter["name"]]
         if value is not None and value != ():
-            request[parameter["name"]] = " ".join(value) if _takes_words(entry, parameter) else value
+            request[parameter["name"]] = _as_utf8(" ".join(value)) if _takes_words(entry, parameter) else value
     return request
+
+
+def _as_utf8(argument: str) -> str:
+    """Under the C locale, Python keeps an argument's non-ASCII bytes as surrogates."""
+    try:
+        return argument.encode(errors="surrogateescape").decode()
+    except UnicodeError as error:
+        raise BadInputError("That text is not UTF-8, nor in your locale's encoding. Check LANG and LC_ALL.") from error
 
 
 def _fill_from_stdin(entry: OperationEntry, request: dict[str, Any]) -> None:

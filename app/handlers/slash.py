@@ -123,10 +123,8 @@ def complete(call: Call, request: Slash) -> Completions:
 
 
 def _recent_ids(call: Call) -> dict[str, str]:
-    journal = call.store.journal
-    owners = [owner for owner in journal.owners() if call.project.sees(owner)]
     return {
         memory.short_id: printable(f"{kind}: {one_line(memory.text, 70)}")
         for kind in ("fact", "note", "episode")
-        for memory in journal.latest(kind, owners, _IDS_CONSIDERED)
+        for memory in call.store.journal.latest(kind, call.owners, _IDS_CONSIDERED)
     }

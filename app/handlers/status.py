@@ -20,8 +20,7 @@ def status(call: Call, request: StatusRequest) -> Status:
     for part in store.open_parts():
         fields |= part.status(project.id)
         lines += part.status_lines(project.id)
-    owners = [owner for owner in store.journal.owners() if project.sees(owner)]
-    own = _counts(store, owners).model_dump() | {
+    own = _counts(store, call.owners).model_dump() | {
         "pid": os.getpid(),
         "version": VERSION,
         "project": project.name,

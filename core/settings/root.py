@@ -28,6 +28,8 @@ class Settings(Section):
     """Folders, or glob patterns for them, in which Pi neither stores nor recalls. Subfolders count."""
     idle_minutes: float = Field(default=15, gt=0)
     """The daemon exits after this long with no request and no Pi open."""
+    weekly_backups: bool = True
+    """Back the store up once a week, and keep the latest two."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """How much the daemon logs. No level logs prompts."""
     capture: CaptureSettings = CaptureSettings()

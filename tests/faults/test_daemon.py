@@ -63,6 +63,23 @@ def test_a_hung_daemon_is_replaced(cli, monkeypatch):
     assert not is_running(hung)
 
 
+def test_a_request_to_a_daemon_that_wakes_late_runs_once(cli, monkeypatch):
+    pid = cli.json("status")["pid"]
+    real_ensure = client_module.ensure_daemon
+
+    def wake_first(paths, **options):
+        os.kill(pid, signal.SIGCONT)
+        return real_ensure(paths, **options)
+
+    monkeypatch.setattr(client_module, "ensure_daemon", wake_first)
+    monkeypatch.setattr(client_module, "HUNG_AFTER_SECONDS", 3)
+    find_store(cli.folder).config.write_text('log_level = "debug"')
+    os.kill(pid, signal.SIGSTOP)
+    Client(cli.folder).call("remember", {"text": "Otters hold hands."})
+    cli.run("stop")
+    assert find_store(cli.folder).log.read_text().count("remember took") == 1
+
+
 def test_a_daemon_gives_way_to_a_newer_client_only(cli, monkeypatch):
     old = cli.json("status")["pid"]
     paths = find_store(cli.folder)
@@ -106,6 +123,13 @@ def test_a_crash_loop_backs_off(cli, tmp_path):
     assert starts.read_text().count("started") == 3
     cli.run("stop")
     assert read_run_record(paths, "crashes") == {}
+
+
+def test_a_daemon_that_hangs_while_starting_is_given_up(cli, tmp_path, monkeypatch):
+    newer_install(find_store(cli.folder), tmp_path, "exec sleep 600")
+    monkeypatch.setattr(launcher, "_START_WAIT_SECONDS", 0.5)
+    with pytest.raises(UnavailableError, match="while starting"):
+        launcher.ensure_daemon(find_store(cli.folder))
 
 
 def test_an_idle_daemon_exits(cli):
