@@ -1,5 +1,6 @@
 """Commands that take memories away: `forget`, `reset` and `prune`."""
 
+import shlex
 import shutil
 from collections import Counter
 from collections.abc import Mapping
@@ -26,7 +27,9 @@ def forget(call: Call, request: Forget) -> Forgot:
     if call.caller.is_agent:
         raise BadInputError("Only the user can erase. Forget it instead, which they can undo.")
     memory_id = call.store.journal.full_id(request.id)
-    doomed = with_dependants(call.store, [remains_of(call.store, memory_id)])
+    target = remains_of(call.store, memory_id)
+    copies, _ = forgetting.saying_the_same(call, target)
+    doomed = with_dependants(call.store, [target, *copies, *forgetting.forgotten_copies(call, target)])
     others = [memory for memory in doomed if memory.id != memory_id]
     what = memory_id[:SHORT_ID_LENGTH]
     if others:
@@ -63,7 +66,10 @@ def reset(call: Call, request: Reset) -> Cleared:
                 for note in own_notes:
                     change.bury(note.id, "note", "reset")
     store.part(Checkpoints).clear(project.id)
-    message = f"Cleared {_counted(counts)} of {project.name}. `undo` brings them back; the backup is {backup}."
+    message = (
+        f"Cleared {_counted(counts)} of {project.name}. `undo` brings them back.\n"
+        f"To put the whole store back as it was, with checkpoints: pi-lore restore --revive {shlex.quote(str(backup))}"
+    )
     return _cleared(counts, message).model_copy(update={"backup": str(backup)})
 
 

@@ -41,7 +41,9 @@ def item_for(
     text = _quote(memory.text, tokens, hit)
     if isinstance(memory, Note):
         source = "the user" if memory.author == "user" else "the agent, not the user"
-        return Item(memory.id, section, "note", heading | {"source": source}, text)
+        changes = view.overtaken_by(call.store, memory, call.project)[:_OUTDATED_SHOWN]
+        caveat = " ".join(f"Outdated. Now: {one_line(new.text, 160)}" for _, new in changes)
+        return Item(memory.id, section, "note", heading | {"source": source, "caveat": caveat}, text)
     return Item(memory.id, section, "fact", heading | _fact_attributes(call, memory, hit), text)
 
 

@@ -11,6 +11,7 @@ from ...core.records.fact import Evidence, Fact
 from ...core.records.note import Note
 from ...core.text import one_line
 from ..call import Call
+from ..facts.copies import facts_stated_by, states
 from ..facts.entities import tokens
 from ..facts.reconcile import settle
 from ..facts.table import Draft
@@ -18,6 +19,7 @@ from ..facts.wording import names, negations
 from ..lifecycle.marks import Mark, Marks
 from ..notes.service import Notes, checked_text
 from ..redact import redact
+from .forget import about_copies, take_out
 from .items import present
 
 MAX_FACT_CHARS = 2000
@@ -51,11 +53,16 @@ def _correct_note(call: Call, note: Note, text: str) -> Changed:
     text = checked_text(text)
     with notes.lock:
         notes.refresh()
+        corrected = note.model_copy(update={"text": text})
+        copies = [fact for fact in facts_stated_by(call.store, note, call.project) if not states(corrected, fact)]
+        copies = [fact for fact in copies if fact.status == "current"]
         with call.store.journal.change("correct", at=call.now, actor=call.actor) as change:
+            take_out(call, change, copies)
             notes.update(note, call.now, call.actor, change, text=text, author=call.actor)
             marks.put(note.id, Mark(pinned=marks.is_pinned(note.id)))
             change_id = change.id if change.events else None
-    return Changed(id=note.id, action="corrected", message=f"Corrected {note.short_id}.", change=change_id)
+    message = f"Corrected {note.short_id}.{about_copies(copies, [])}"
+    return Changed(id=note.id, action="corrected", message=message, change=change_id, affected=[f.id for f in copies])
 
 
 def _correct_fact(call: Call, old: Fact, typed: str) -> Changed:

@@ -1,10 +1,18 @@
 """Forgetting a memory, and what rested on it, in a way that undo can take back."""
 
+from collections.abc import Sequence
+
 from ...core.api.control import Forgot
+from ...core.records.base import GLOBAL
+from ...core.records.fact import Fact
+from ...core.records.memory import Memory
 from ...core.records.note import Note
 from ...core.text import one_line, plural
 from ..call import Call
+from ..facts.copies import came_together, facts_stated_by, is_copy, notes_stating, states
+from ..facts.forgotten import Forgotten
 from ..facts.withdraw import withdraw
+from ..journal import Change
 from ..notes.service import Notes
 from .items import present
 
@@ -12,14 +20,51 @@ from .items import present
 def forget(call: Call, short_id: str) -> Forgot:
     store, memory = call.store, present(call, short_id)
     with store.part(Notes).lock:
-        if isinstance(memory, Note):
-            store.part(Notes).refresh()
+        store.part(Notes).refresh()
+        copies, staying = saying_the_same(call, memory)
         with store.journal.change("forget", at=call.now, actor=call.actor) as change:
-            if isinstance(memory, Note):
-                store.part(Notes).delete(memory, call.now, change)
-            else:
-                withdraw(store, change, memory)
+            take_out(call, change, [memory, *copies])
     others = [e.memory_id for e in change.events if e.effect == "removed" and e.memory_id != memory.id]
-    with_it = f" {plural(len(others), 'fact')} that rested on it alone went with it." if others else ""
-    message = f"Forgot {memory.short_id} ({one_line(memory.text, 60)}).{with_it} `undo` brings it back."
+    resting = len(others) - len(copies)
+    with_it = f" {plural(resting, 'fact')} that rested on it alone went with it." if resting > 0 else ""
+    message = (
+        f"Forgot {memory.short_id} ({one_line(memory.text, 60)}).{with_it}{about_copies(copies, staying)} "
+        "`undo` brings it back."
+    )
     return Forgot(id=memory.id, action="forgotten", message=message, change=change.id, affected=others)
+
+
+def saying_the_same(call: Call, memory: Memory) -> tuple[list[Memory], list[Memory]]:
+    """The facts or notes that are mere copies of `memory`, and those that say it but stand on their own."""
+    if isinstance(memory, Note):
+        facts = [fact for fact in facts_stated_by(call.store, memory, call.project) if fact.status == "current"]
+        pairs = [(fact, is_copy(memory, fact) or came_together(memory, fact)) for fact in facts]
+    elif isinstance(memory, Fact):
+        notes = notes_stating(call.store, memory, call.project)
+        pairs = [(note, is_copy(note, memory) and (note.owner != GLOBAL or memory.owner == GLOBAL)) for note in notes]
+    else:
+        return [], []
+    return [other for other, is_mere in pairs if is_mere], [other for other, is_mere in pairs if not is_mere]
+
+
+def forgotten_copies(call: Call, memory: Memory) -> list[Memory]:
+    """Copies that were forgotten earlier. Their text is still on disk."""
+    others = [other for other in call.store.part(Forgotten).memories() if call.project.sees(other.owner)]
+    if isinstance(memory, Fact):
+        return [other for other in others if isinstance(other, Note) and is_copy(other, memory)]
+    return [other for other in others if isinstance(memory, Note) and isinstance(other, Fact) and states(memory, other)]
+
+
+def take_out(call: Call, change: Change, memories: Sequence[Memory]) -> None:
+    """The caller holds the lock of the notes."""
+    for memory in memories:
+        if not isinstance(memory, Note):
+            withdraw(call.store, change, memory)
+    if notes := [memory for memory in memories if isinstance(memory, Note)]:
+        call.store.part(Notes).delete_many(notes, call.now, change)
+
+
+def about_copies(copies: Sequence[Memory], staying: Sequence[Memory]) -> str:
+    """Sentences for a reply, each after a space."""
+    gone = "".join(f" The {copy.kind} {copy.short_id} said the same, and is forgotten." for copy in copies)
+    return gone + "".join(f" The {other.kind} {other.short_id} also says it, and stays." for other in staying)

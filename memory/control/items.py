@@ -13,7 +13,7 @@ from ...core.records.note import Note
 from ...core.records.project import Project
 from ...core.text import one_line
 from ..call import Call
-from ..facts.view import offered, visible_text
+from ..facts.view import offered, overtaken_by, visible_text
 from ..lifecycle.marks import Marks
 
 _LISTED_CHARS = 400
@@ -96,6 +96,7 @@ def _labels(call: Call, memory: Memory) -> list[str]:
     if isinstance(memory, Episode):
         return [label for label in (memory.form, memory.outcome) if label not in ("turn", "finished")]
     if isinstance(memory, Note):
-        return ["by the agent"] * (memory.author == "agent")
+        is_outdated = bool(overtaken_by(call.store, memory, call.project))
+        return ["by the agent"] * (memory.author == "agent") + ["outdated"] * is_outdated
     label = offered(call.store, memory, call.project) if memory.status == "current" else ""
     return ["overruled here"] if label is None else list(filter(None, label.split(", ")))

@@ -8,7 +8,7 @@ from ..journal import Event
 from ..store import Part, Store
 from .entities import entities_of
 from .slots import are_rivals, holds_many, pairing_of, slot_of
-from .wording import folded
+from .wording import folded, words
 
 
 def keys_of(fact: Fact) -> list[Hashable]:
@@ -19,6 +19,7 @@ def keys_of(fact: Fact) -> list[Hashable]:
         ("pairing", pairing_of(fact)),
         ("text", fact.owner, folded(fact.text)),
         *(("entity", key) for key in entities_of(fact)),
+        ("value word", max(sorted(words(fact.value)), key=len, default="")),
         *(("episode", episode_id) for episode_id in fact.episode_ids),
         *(("replaces", fact_id) for fact_id in fact.replaces),
     ]

@@ -1,12 +1,16 @@
 """How facts look from one project and branch. Everything here is answered from memory, for the prompt's path."""
 
+from collections.abc import Sequence
+
 from ...core.records.base import GLOBAL
 from ...core.records.episode import Episode
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory
+from ...core.records.note import Note
 from ...core.records.project import Project
 from ..lifecycle.marks import Marks
 from ..store import Store
+from .copies import CorrectedNotes, facts_stated_by, is_copy
 from .forgotten import Forgotten
 from .rules import PreferenceNotes, is_strong_preference
 from .slots import are_rivals, holds_many, pairing_of, slot_of
@@ -46,12 +50,12 @@ def successor(store: Store, fact: Fact, project: Project) -> Fact | None:
     return None
 
 
-def outdated_by(store: Store, episode_id: str, project: Project) -> list[tuple[Fact, Fact]]:
+def outdated_by(store: Store, episode_id: str, project: Project) -> list[tuple[Memory, Memory]]:
     """What an episode taught that no longer holds, each with what holds now.
 
     Where the later value has been forgotten, the second fact says only that.
     """
-    pairs: list[tuple[Fact, Fact]] = []
+    pairs = store.part(CorrectedNotes).outdated_in(episode_id)
     for old in store.part(FactTable).find("episode", episode_id):
         new = successor(store, old, project)
         if new is None and old.status == "superseded":
@@ -61,6 +65,23 @@ def outdated_by(store: Store, episode_id: str, project: Project) -> list[tuple[F
         if new and (pairing_of(new), new.rejected) != (pairing_of(old), old.rejected):
             pairs.append((old, new))
     return pairs
+
+
+def overtaken_by(store: Store, note: Note, project: Project) -> list[tuple[Fact, Fact]]:
+    """What a note says that the user has changed since it was written, each with what holds now."""
+    pairs = ((old, successor(store, old, project)) for old in facts_stated_by(store, note, project))
+    return [
+        (old, new)
+        for old, new in pairs
+        if new and new.at > note.at and pairing_of(new) != pairing_of(old) and any(e.is_users for e in new.evidence)
+    ]
+
+
+def outdated_parts(store: Store, memory: Memory, project: Project) -> Sequence[tuple[Memory, Memory]]:
+    """`overtaken_by` for a note, and `outdated_by` for an episode."""
+    if isinstance(memory, Note):
+        return overtaken_by(store, memory, project)
+    return outdated_by(store, memory.id, project) if isinstance(memory, Episode) else []
 
 
 def visible_text(store: Store, episode: Episode) -> Episode:
@@ -74,7 +95,12 @@ def standing_rules(store: Store, project: Project) -> list[Memory]:
     pinned = sorted(store.journal.get_many(marks.pinned_ids()).values(), key=lambda memory: -memory.at)
     facts = [fact for owner in (project.id, GLOBAL) for fact in table.find("preference", owner)]
     facts = sorted(filter(is_strong_preference, facts), key=lambda fact: (-fact.rank, -fact.confidence, -fact.at))
-    preferences = [*store.part(PreferenceNotes).all(), *facts]
+    notes = [
+        note
+        for note in store.part(PreferenceNotes).all()
+        if not any(is_copy(note, old) for old, _ in overtaken_by(store, note, project))
+    ]
+    preferences = [*notes, *facts]
     rules = {memory.id: memory for memory in pinned}
     rules |= {m.id: m for m in preferences if not marks.is_archived(m.id) and not marks.is_disputed(m.id)}
     return [

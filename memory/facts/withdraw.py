@@ -2,12 +2,13 @@
 
 from ...core.records.episode import Episode
 from ...core.records.fact import EVIDENCE_RANK, Evidence, Fact
-from ...core.records.memory import Memory
+from ...core.records.memory import Memory, memory_from_json
 from ..journal import Change
 from ..store import Store
 from .forgotten import FORGOTTEN, bar_claim
 from .reconcile import settle
 from .table import Draft
+from .wording import names
 
 
 def withdraw(store: Store, change: Change, memory: Memory, reason: str = FORGOTTEN) -> None:
@@ -19,14 +20,30 @@ def withdraw(store: Store, change: Change, memory: Memory, reason: str = FORGOTT
         retract(store, change, memory, reason)
         return
     change.bury(memory.id, memory.kind, reason)
-    for fact in Draft(store).find("episode", memory.id) if isinstance(memory, Episode) else ():
+    if not isinstance(memory, Episode):
+        return
+    retellings = [summary.id for summary in later_summaries(store, memory)]
+    draft = Draft(store)
+    resting = {fact.id: fact for fact in draft.find("episode", memory.id)}
+    retold = (fact for summary_id in retellings for fact in draft.find("episode", summary_id))
+    resting |= {fact.id: fact for fact in retold if names(memory.text, fact.value)}
+    for fact in resting.values():
         fact = Draft(store).get(fact.id) or fact
-        remaining = tuple(evidence for evidence in fact.evidence if evidence.episode_id != memory.id)
+        remaining = tuple(evidence for evidence in fact.evidence if evidence.episode_id not in (memory.id, *retellings))
         if can_stand_on(fact, remaining):
             change.put(fact.model_copy(update={"evidence": remaining}))
             settle(store, change, [fact])
         else:
             withdraw(store, change, fact, reason)
+
+
+def later_summaries(store: Store, episode: Episode) -> list[Episode]:
+    """A summary retells the turns before it in words of its own, so there is no telling what it kept."""
+    if not episode.session_id or episode.form == "handoff":
+        return []
+    sql = "SELECT body FROM memories JOIN bodies USING (seq) WHERE session_id = ? AND at >= ? AND id != ?"
+    later = (memory_from_json(row[0]) for row in store.database.rows(sql, (episode.session_id, episode.at, episode.id)))
+    return [other for other in later if isinstance(other, Episode) and other.form == "summary"]
 
 
 def retract(store: Store, change: Change, fact: Fact, reason: str = FORGOTTEN) -> None:

@@ -35,6 +35,16 @@ def content_words(text: str) -> frozenset[str]:
     return words(text) - _FILLER
 
 
+def key_words(text: str) -> frozenset[str]:
+    """Numbers and names. A sentence that lacks one of them gives another value, however alike the rest is."""
+    return frozenset(
+        entity_key(token)
+        for sentence in sentences(text)[::2]
+        for place, token in enumerate(tokens(sentence))
+        if any(map(str.isdigit, token)) or (place and token[0].isupper() and token != "I")
+    )
+
+
 def folded(text: str) -> str:
     return " ".join(text.casefold().split()).rstrip(".!")
 

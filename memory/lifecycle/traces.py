@@ -8,9 +8,10 @@ from ...core.records.episode import Episode
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory, memory_from_json
 from ...core.records.note import Note
-from ..facts.forgotten import LONGEST_TURN_SECONDS, Trace, blank, last_version
+from ..facts.blanking import LONGEST_TURN_SECONDS, Trace, blank
+from ..facts.forgotten import last_version, sessions_of
 from ..facts.reconcile import settle
-from ..facts.withdraw import can_stand_on
+from ..facts.withdraw import can_stand_on, later_summaries
 from ..facts.wording import folded, names
 from ..journal import Change
 from ..store import Store
@@ -30,7 +31,7 @@ def with_dependants(store: Store, memories: Sequence[Memory]) -> list[Memory]:
             for fact in _facts_citing(store, memory.id):
                 if not can_stand_on(fact, tuple(item for item in fact.evidence if item.episode_id not in found)):
                     found.setdefault(fact.id, fact)
-            found |= {summary.id: summary for summary in _later_summaries(store, memory)}
+            found |= {summary.id: summary for summary in later_summaries(store, memory)}
         elif memory.text:
             for episode in _episodes_stating(store, memory):
                 found.setdefault(episode.id, episode)
@@ -88,22 +89,13 @@ def _facts_citing(store: Store, episode_id: str) -> list[Fact]:
     return [fact for fact in versions if isinstance(fact, Fact)]
 
 
-def _later_summaries(store: Store, episode: Episode) -> list[Episode]:
-    """A summary retells the turns before it in words of its own, so there is no telling what it kept."""
-    sql = "SELECT body FROM memories JOIN bodies USING (seq) WHERE session_id = ? AND at >= ? AND kind = 'episode'"
-    rows = store.database.rows(sql, (episode.session_id, episode.at)) if episode.session_id else []
-    later = (memory_from_json(row[0]) for row in rows)
-    return [
-        other for other in later if isinstance(other, Episode) and other.form == "summary" and episode.form == "turn"
-    ]
-
-
 def _episodes_stating(store: Store, memory: Fact | Note) -> Iterator[Episode]:
     versions = [version for _, version in store.journal.history(memory.id) if isinstance(version, Fact | Note)]
     source_ids = {i for version in versions if isinstance(version, Fact) for i in version.episode_ids}
     sources = [source for i in sorted(source_ids) if isinstance(source := last_version(store, i), Episode)]
     yield from sources
-    sessions = frozenset(source.session_id for source in sources) - {""}
+    sessions = frozenset(session for version in (memory, *versions[:1]) for session in sessions_of(store, version))
+    sessions |= {source.session_id for source in sources} - {""}
     written_at = memory.created_at if isinstance(memory, Note) else -1
     rows = store.database.rows(
         "SELECT body FROM events CROSS JOIN bodies USING (seq) LEFT JOIN memories m ON m.id = memory_id "
@@ -111,7 +103,7 @@ def _episodes_stating(store: Store, memory: Fact | Note) -> Iterator[Episode]:
         "OR m.session_id IN (SELECT value FROM json_each(?)) OR instr(body, ?))",
         (written_at - LONGEST_TURN_SECONDS, written_at, json.dumps(list(sessions)), memory.id),
     )
-    traces = [Trace(version, sessions) for version in {version.text: version for version in versions}.values()]
+    traces = [Trace(version, sessions, thorough=True) for version in {v.text: v for v in versions}.values()]
     for episode in (memory_from_json(row[0]) for row in rows):
         if isinstance(episode, Episode) and blank(episode, [t for t in traces if t.is_in(episode)]) != episode:
             yield episode

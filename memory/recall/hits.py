@@ -133,7 +133,7 @@ def _described(store: Store, query: Query, scored: Scored, ways: dict[Match, Mas
             exact="exact" in signals,
             hops=pool.hops.item(place) or None,
             label=offer.label,
-            outdated=tuple(view.outdated_by(store, memory.id, query.project)) if isinstance(memory, Episode) else (),
+            outdated=tuple(view.outdated_parts(store, memory, query.project)),
         )
         hits.append(hit)
     return hits

@@ -80,9 +80,9 @@ def _fetch(call: Call, short_id: str) -> Recalled:
     if memory is None:
         raise NotFoundError(f"The memory {short_id} was forgotten. Search for what is known now.")
     store.part(Marks).record_use([memory.id], call.now)
-    hit = Hit(memory, 0)
+    outdated = tuple(view.outdated_parts(store, memory, call.project))
+    hit = Hit(memory, 0, outdated=outdated)
     if isinstance(memory, Episode):
-        outdated = tuple(view.outdated_by(store, memory.id, call.project))
         hit = Hit(view.visible_text(store, memory), 0, outdated=outdated)
     elif isinstance(memory, Fact):
         label, successor = view.offered(store, memory, call.project), view.successor(store, memory, call.project)

@@ -149,7 +149,10 @@ def test_reset_asks_keeps_a_backup_and_spares_what_is_not_the_projects(lore, tmp
     before = set(texts(lore))
     with pytest.raises(ConfirmationNeededError, match="1 episode, 1 fact, 1 note of shop"):
         lore.run("reset")
-    backup = lore.run("reset", yes=True).backup
+    reply = lore.run("reset", yes=True)
+    backup = reply.backup
+    assert "`undo`" in reply.message
+    assert f"pi-lore restore --revive {backup}" in reply.message
     assert set(texts(lore, all_projects=True)) == {"Everywhere.", "elsewhere"}
     assert b"api port: 3000" in (lore.store.paths.backups / backup / "journal.db").read_bytes()
     lore.run("undo")

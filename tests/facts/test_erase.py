@@ -1,11 +1,13 @@
 import gzip
 import shutil
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import lancedb
 import pytest
-from pi_lore.app.erase import Eraser
+from pi_lore.consolidation.log import LearningLog, LogEntry
 from pi_lore.core.errors import ConfirmationNeededError, NotFoundError
 from pi_lore.memory.facts.graph import Graph
 from pi_lore.memory.index.service import Index
@@ -73,6 +75,36 @@ def test_erased_text_is_gone_from_every_file(lore, target):
     assert teach(lore, "vault", "hint", WORD, at=1).action == "refused"
 
 
+@pytest.mark.parametrize("record", ["injections", "learning"])
+def test_erase_clears_the_records_of_injection_and_learning(lore, record):
+    note = lore.run("remember", text=f"The codename is {WORD}.")
+    if record == "injections":
+        lore.run("turn-start", prompt=f"Is the codename still {WORD}?")
+        assert WORD in lore.run("explain").prompt
+    else:
+        refusal = LogEntry(at=time.time(), model="m", action="refused", text=f"It is {WORD}.", reason="a what-if")
+        lore.store.part(LearningLog).record(lore.call().project.id, [refusal])
+
+    def holders():
+        return [file for file in (lore.store.paths.cache / record).iterdir() if WORD in file.read_text()]
+
+    assert holders()
+    lore.run("forget", id=note.id, erase=True, yes=True)
+    assert holders() == []
+    assert places(lore) == set()
+
+
+@pytest.mark.parametrize("forgotten_first", [False, True])
+def test_erasing_a_fact_takes_the_note_that_says_the_same(lore, forgotten_first):
+    fact = teach(lore, "vault", "hint", WORD).fact
+    lore.run("remember", {"surface": "tool"}, text=f"The vault hint is {WORD}.")
+    if forgotten_first:
+        lore.run("forget", id=fact.id)
+    assert places(lore) >= {"journal.db", "git history"}
+    lore.run("forget", id=fact.id, erase=True, yes=True)
+    assert places(lore) == set()
+
+
 def test_an_erased_note_leaves_git_history_and_the_turns_that_stated_it(lore):
     say(lore, f"Remember that the codename is {WORD}.", at=time.time() - 5)
     note = lore.run("remember", text=f"The codename is {WORD}.")
@@ -114,7 +146,7 @@ def test_erase_names_what_it_could_not_reach(lore):
     assert "journal.db could not be cleared" in report
 
 
-def test_an_erase_cut_short_is_finished_at_the_next_start(lore, monkeypatch):
+def test_an_erase_cut_short_is_finished_when_the_daemon_next_starts(lore, cli, monkeypatch):
     fact = teach(lore, "vault", "hint", WORD).fact
     spread(lore)
 
@@ -125,6 +157,10 @@ def test_an_erase_cut_short_is_finished_at_the_next_start(lore, monkeypatch):
         patch.setattr(Index, "purge", crash)
         lore.run("forget", id=fact.id, erase=True, yes=True)
     assert "backups" in places(lore)
-    lore.store.part(Eraser)
-    wait_for(lambda: not lore.store.database.state("unfinished_erase"))
+    lore.close()
+    cli.run("status")
+    with closing(sqlite3.connect(lore.store.paths.journal)) as journal:
+        wait_for(lambda: not journal.execute("SELECT 1 FROM state WHERE instr(value, ?)", (fact.id,)).fetchall())
+    cli.run("stop")
+    lore.store = type(lore.store)(lore.store.paths)
     assert places(lore) == set()

@@ -31,6 +31,16 @@ def test_only_the_current_value_is_injected_as_a_fact(lore):
     assert "port 4000" not in injected
 
 
+def test_a_note_with_a_superseded_value_is_marked(lore):
+    old = state_port(lore, "3000", 2)
+    note = lore.run("remember", {"surface": "tool"}, text=old.text)
+    state_port(lore, "4000", -0.001)
+    lore.run("pin", id=note.id)
+    assert 'caveat="Outdated. Now: The billing api listens on port 4000."' in block(lore)
+    assert "outdated since" in lore.run("recall", id=note.id).render()
+    assert "outdated" in lore.run("list", kind="note").results[0].labels
+
+
 def test_a_forgotten_fact_does_not_return_through_its_episode(lore):
     fact = state_port(lore, "4000", 1)
     assert "port 4000" in block(lore)
