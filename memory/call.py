@@ -57,7 +57,3 @@ class Call:
     def say(self, text: str) -> None:
         """Tell the caller something before the reply is ready."""
         self.emit({"notice": {"text": text, "level": "info"}})
-
-
-def is_excluded(store: Store, folder: Path) -> bool:
-    return store.settings.excludes(folder)
