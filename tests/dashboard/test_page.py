@@ -72,6 +72,20 @@ def test_search_correct_forget_and_undo(page, lore):
     expect(page.get_by_role("dialog")).to_contain_text("billing api port: 3000")
 
 
+def test_an_edit_outlives_a_change_of_filter(page, lore):
+    teach(lore, "billing api", "port", "3000")
+    visit(page, lore, "memories")
+    row(page, "port: 3000").get_by_role("button", name="Edit").click()
+    page.get_by_label("Corrected text").fill("Half a thought")
+    page.get_by_label("Kind").select_option("note")
+    expect(page.get_by_text("No memories match")).to_be_visible()
+    expect(page.get_by_label("Corrected text")).to_have_value("Half a thought")
+    page.get_by_label("Kind").select_option("fact")
+    expect(page.get_by_text("1–1 of 1 memory")).to_be_visible()
+    expect(page.locator(".list > li")).to_have_count(1)
+    expect(page.get_by_label("Corrected text")).to_have_value("Half a thought")
+
+
 def test_a_conflict_is_resolved_and_the_detail_shows_the_source_turn(page, lore):
     teach(lore, "cache", "engine", "Redis", at=time.time() - 60)
     teach(lore, "cache", "engine", "Valkey", speaker="assistant")

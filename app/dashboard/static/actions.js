@@ -43,10 +43,8 @@ export function memoryActions(item, text, onCorrected = () => {}) {
 }
 
 async function edit(item, text, onCorrected) {
-  // A list holds only the start of a long text.
-  const whole = await call("show", { id: item.id }).catch((error) => toast(error.message));
-  if (!whole || !text.isConnected) return;
-  const box = h("textarea", { "aria-label": "Corrected text", rows: 3 }, whole.memory.text);
+  if (!text.isConnected) return; // it is being edited already
+  const box = h("textarea", { "aria-label": "Corrected text", rows: 3, readonly: true });
   const close = () => {
     editor.replaceWith(text);
     text.parentElement.closest("li, dialog")?.querySelector(`[data-key^="Edit"]`)?.focus();
@@ -67,4 +65,9 @@ async function edit(item, text, onCorrected) {
   const editor = h(".editor", { onkeydown }, box, h(".row", buttons, h("span.muted", "Ctrl+Enter saves")));
   text.replaceWith(editor);
   box.focus();
+  // A list holds only the start of a long text. The editor opens first, so that no redraw comes between.
+  const whole = await call("show", { id: item.id }).catch((error) => toast(error.message));
+  if (!whole) return close();
+  box.value = whole.memory.text;
+  box.readOnly = false;
 }

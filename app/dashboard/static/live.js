@@ -33,11 +33,24 @@ export function live(load, draw, element = h("div")) {
 function keepingPlace(element, redraw) {
   const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
   const opened = new Set([...element.querySelectorAll("details[open] > summary")].map((item) => item.dataset.key));
-  redraw();
+  keepingEdits(element, redraw);
   for (const item of element.querySelectorAll("[data-key]")) {
     if (opened.has(item.dataset.key)) item.parentElement.open = true;
     if (item.dataset.key === focused) item.focus({ preventScroll: true });
   }
+}
+
+/** A row that is being edited outlives a change of filter or page, even one that no longer includes it. */
+function keepingEdits(element, redraw) {
+  const typing = element.querySelector(".editor :focus");
+  const rows = element.querySelectorAll("li:has(.editor)");
+  redraw();
+  for (const row of rows) {
+    const twin = [...element.querySelectorAll("li")].find((other) => other.dataset.id === row.dataset.id);
+    if (twin) twin.replaceWith(row);
+    else element.prepend(h("ul.card.list", row));
+  }
+  typing?.focus({ preventScroll: true });
 }
 
 /** Call `refresh` along with the rest of the page, for as long as `element` is on it. */

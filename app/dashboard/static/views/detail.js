@@ -12,7 +12,11 @@ const SOURCE_TURNS_SHOWN = 3;
 export function openDetail(id) {
   const dialog = document.querySelector("#detail");
   const toast = document.querySelector("#toast");
-  const head = h("header.row", h("h2", "Memory"), button("Close", () => dialog.close()));
+  const head = h(
+    "header.row",
+    h("h2", "Memory"),
+    button("Close", () => dialog.close()),
+  );
   const content = live(() => loadDetail(id), drawDetail);
   fill(dialog, head, content, toast);
   dialog.onclose = () => {

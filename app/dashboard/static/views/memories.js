@@ -65,7 +65,7 @@ function drawPage({ results, total, offset, next_offset }, narrow) {
 
 function drawRow(item) {
   const text = opener(item.id, item.text.replace(/\n\s*\n/g, "\n"));
-  return h("li", h(".grow", text, itemLabels(item)), memoryActions(item, text));
+  return h("li", { "data-id": item.id }, h(".grow", text, itemLabels(item)), memoryActions(item, text));
 }
 
 function drawConflicts({ conflicts }) {
