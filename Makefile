@@ -24,7 +24,7 @@ lint: setup
 	mkdir -p .tools/imports && ln -sfn ../.. .tools/imports/pi_lore
 	$(BIN)/pyright
 	tsc -p .
-	biome ci
+	biome ci --error-on-warnings
 
 generate: setup
 	$(BIN)/python -m pi_lore.app.generate

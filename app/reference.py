@@ -77,7 +77,7 @@ def _tables(section: type[Section], path: str, is_list: bool = False) -> Iterato
     for name, field in section.model_fields.items():
         kinds = (field.annotation, *get_args(field.annotation))
         if inner := next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section)), None):
-            nested += _tables(inner, f"{path}.{name}".lstrip("."), is_list=inner is not field.annotation)
+            nested += _tables(inner, f"{path}.{name}".lstrip("."), is_list=bool(get_args(field.annotation)))
             continue
         default = None if field.is_required() else to_jsonable_python(field.get_default(call_default_factory=True))
         shown = "required" if field.is_required() else "unset" if default is None else f"`{json.dumps(default)}`"

@@ -13,7 +13,7 @@ class Cli:
     def __init__(self, project):
         self.folder = project
 
-    def run(self, *arguments, cwd=None, env=None, stdin="", check=True):
+    def run(self, *arguments: object, cwd: Path | None = None, env: dict[str, str] | None = None, stdin="", check=True):
         done = subprocess.run(
             [COMMAND, *map(str, arguments)],
             cwd=cwd or self.folder,

@@ -76,7 +76,7 @@ class ScriptedModel:
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
-    def say(self, *answers):
+    def say(self, *answers: str | Answer):
         """Queue texts or `Answer`s. With none left, the model says "Noted."."""
         self._queue.extend(answers)
 

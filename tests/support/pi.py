@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from .lore import wait_for
@@ -58,7 +59,13 @@ class Pi:
     def environment(self, env=None):
         return {name: value for name, value in (os.environ | self.env | (env or {})).items() if value is not None}
 
-    def print(self, *prompts, flags=(), cwd=None, env=None):
+    def print(
+        self,
+        *prompts: str,
+        flags: Sequence[object] = (),
+        cwd: Path | None = None,
+        env: dict[str, str | None] | None = None,
+    ):
         """One session of `pi -p`, run to its end."""
         done = subprocess.run(
             self.command(*flags, "-p", *prompts),
