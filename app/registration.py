@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,9 +15,8 @@ _NAME = "pi-lore"
 
 
 def bridge_folder() -> Path:
-    """In a wheel it is the package `pi_lore.pi`, and in a checkout `.pi/package`."""
-    top = Path(__file__).resolve().parent.parent
-    return top / "pi" if (top / "pi" / "pi-lore.ts").exists() else top / ".pi" / "package"
+    """`pi_lore/pi` in a wheel, and `.pi/package` in a checkout."""
+    return Path(str(files("pi_lore.pi"))).resolve()
 
 
 def registered_bridges() -> list[str]:

@@ -2,20 +2,19 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
 from collections.abc import Generator
 from contextlib import contextmanager
-from pathlib import Path
+from importlib.resources import files
 
 from ...core.errors import UnavailableError
 from ...core.text import one_line
 from ...memory.call import Call
 from ...memory.redact import mask_secrets
 
-_BRIDGE = Path(__file__).parents[2] / "pi" / "pi-lore.ts"
-_BRIDGE_IN_CHECKOUT = Path(__file__).parents[2] / ".pi" / "package" / "pi-lore.ts"
 _START_SECONDS = 90
 _EXIT_SECONDS = 5
 _POLL_SECONDS = 0.05
@@ -28,11 +27,16 @@ def headless_pi(call: Call) -> Generator[None]:
     if program is None:
         raise UnavailableError("`pi` is not on PATH, so none of its models could be borrowed.")
     bridge_id = uuid.uuid4().hex
-    ours = {"PI_LORE_LEND_ONLY": "1", "PI_LORE_HOME": str(call.store.paths.home), "PI_LORE_BRIDGE_ID": bridge_id}
-    bridge = _BRIDGE if _BRIDGE.exists() else _BRIDGE_IN_CHECKOUT
+    ours = {
+        "PI_LORE_LEND_ONLY": "1",
+        "PI_LORE_HOME": str(call.store.paths.home),
+        "PI_LORE_BRIDGE_ID": bridge_id,
+        # After `pi install`, this copy of the bridge has no record of its Python and no source to build one from.
+        "PI_LORE_PYTHON": sys.executable,
+    }
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
-            [program, "--mode", "rpc", "--no-session", "-e", str(bridge)],
+            [program, "--mode", "rpc", "--no-session", "-e", str(files("pi_lore.pi") / "pi-lore.ts")],
             cwd=call.caller.cwd,
             env=call.caller.env | ours,
             stdin=subprocess.PIPE,

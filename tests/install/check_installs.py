@@ -31,10 +31,16 @@ def remembers(pi):
     assert "integer cents" in pi.model.requests[-1].blocks[0]
 
 
+def consolidates(pi, command):
+    """With no Pi open, the command starts one to borrow its model."""
+    assert json.loads(run(pi, command, "consolidate", "--all", "--json"))["usage"]["calls"] == 1
+
+
 def main_job(pi, command):
     pi.print(DECISION)
     run(pi, command, "stop")
     remembers(pi)
+    consolidates(pi, command)
 
 
 def built(window):
@@ -61,6 +67,7 @@ def first_start(pi, version):
     assert "Already registered" in run(pi, command, "setup")
     run(pi, command, "stop")
     remembers(pi)
+    consolidates(pi, command)
 
 
 def unpacked(packages, folder):

@@ -9,6 +9,7 @@ from tests.support.cli import COMMAND
 from tests.support.learning import NOTHING, answer, fact
 from tests.support.lore import wait_for
 from tests.support.model import Answer
+from tests.support.pi import TOOLS
 from tests.support.transcripts import Session
 
 DECISION = "We decided to keep invoices in Postgres. Ledgerline is the service that owns them."
@@ -109,7 +110,9 @@ def test_consolidate_borrows_a_headless_pi_and_resumes_after_ctrl_c(pi, cli, pro
     assert "about 2 model calls" in said and len(pi.model.side_requests) == 2, said
     assert cli.json("status")["pending"] == 1
 
-    assert json.loads(cli.run(*arguments, "--json", env=pi.env).stdout)["usage"]["calls"] == 1
+    # With no Python to be found, the bridge must use the daemon's, as it must after `pi install`.
+    bare = pi.env | {"PI_LORE_PYTHON": "", "PATH": str(TOOLS), "PYENV_ROOT": ""}
+    assert json.loads(cli.run(*arguments, "--json", env=bare).stdout)["usage"]["calls"] == 1
     status = cli.json("status")
     assert (status["episodes"], status["facts"], status["pending"]) == (31, 1, 0)
     assert {request.model for request in pi.model.side_requests} == {"m2"}
