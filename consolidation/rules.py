@@ -7,8 +7,9 @@ from ..core.records.episode import Episode
 from ..core.records.fact import Fact, FactKind
 from .answer import Proposal
 from .evidence import wording
-from .evidence.grounding import denies, terms
+from .evidence.grounding import terms
 from .evidence.repeats import Corrections, corrections_in
+from .evidence.stance import denies
 from .evidence.voices import own_sentences, plain
 
 _CONFIDENCE = 0.7
@@ -18,21 +19,37 @@ _EARLIER_REPEATS_NEEDED = 2
 
 _LEAD = r"^\W*(?:(?:ok(?:ay)?|so|and|also|please|btw|oh|no|yes|actually|one more thing|note)\W+){0,3}"
 _REMEMBER = re.compile(
-    rf"{_LEAD}(?:remember|keep in mind|for future reference|don't forget)(?! (?:when|how|what|the time)\b)"
+    rf"{_LEAD}(?:remember|keep in mind|for future reference|don't forget)"
+    r"(?! (?:when|how|what|me|th(?:e|at) (?:time|day)|that \w+ (?:we|i|you) (?:had|saw|did|\w+ed))\b)"
     r"(?: that| this)?[\s:,]+",
     re.IGNORECASE,
 )
-# "Always" and "never" make a rule only as an order or about the speaker: "it always crashes" is a complaint.
+# A rule reaches every session, so a miss costs less than a false one. "Always" and "never" make one only as an order
+# or a practice: "it always crashes" and "I never understood this" are neither.
+_PRACTICE = (
+    r"use|want|prefer|write|run(?! (?:out|into))|commit|push|merge|rebase|squash|deploy|release|ship|keep|put|pin|add"
+    r"|store|name|log|test|review|format|indent|work|branch|tag|sign|edit|mock|import|validate|require|allow|build"
+)
+_NO_ORDER = (
+    r"mind|the|an?|is|was|in|on|again|ever$|said|told|knew|saw|seen|thought|got|gets?|forget|had|been|heard|done"
+    r"|\w+[^e]ed|\w+[^su]s|\w+ (?:is|are|was)|do (?:it|that|this)"
+)
 _STANDING = re.compile(
-    rf"(?:{_LEAD}|[,;:] (?:and |but |so |please )?|\b(?:we|i|should|must) )(?:always|never)"
-    r" (?!mind\b|said\b|told\b|knew\b|saw\b|seen\b|thought\b|got\b|gets?\b|forget\b|had\b|been\b|\w+[^e]ed\b)\w"
-    r"|\b(?:from now on|going forward|i prefer|don't ever)\b",
+    rf"(?:{_LEAD}|[,;] (?:and |but |so |please )?|(?:\w \w+|rule|important): |\b(?:you|we) (?:should|must) "
+    rf"|^(?!(?:the|this|that|it)\b)[\w ]{{1,40}} (?:should|must) )(?:always|never) (?!(?:{_NO_ORDER})\b)\w"
+    rf"|(?:{_LEAD}|[,;:] (?:and |but |so )?)(?:we|i) (?:always|never) (?:{_PRACTICE}) (?!(?:this|that|it|these)\b)"
+    r"|\b(?:from now on|don't ever)\b|\bgoing forward(?:\W*$|,| (?:we|i|use|please|always|never)\b)"
+    r"|\bi prefer\b(?! (?:th(?:is|at|ese|ose)|option|your|the (?:first|second|third|last|other|former|latter))\b)",
     re.IGNORECASE,
 )
 _DECIDED = re.compile(
-    r"\b(?:we|i)(?:'ve| have)? (?:decided|agreed|settled on|chose)\b|\bwe(?:'re| are) going with\b|^\W*decision:",
+    r"\bwe(?:'ve| have)? (?:decided|agreed|settled on|chose) \w|\bwe(?:'re| are) going with\b|^\W*decision:"
+    r"|\bi(?:'ve| have)? (?:settled on|decided (?:on|against|that|to (?:use|go with|keep|drop|move|switch)))\b",
     re.IGNORECASE,
 )
+# What follows such a verb is text to be written, and so is a quotation.
+_DICTATION = re.compile(rf"{_LEAD}(?:write|translate|set|add|change|rename|print|replace)\b", re.IGNORECASE)
+_QUOTATION = re.compile(r"""["“][^"”]*["”]|(?<!\w)'[^']*'(?!\w)""")
 _CLAUSE = re.compile(r"\b(?:are|have|were|must|should|can|will|not|\w+n't|we|i|use|run|need|go|\w+s) \S", re.IGNORECASE)
 _SETTING = re.compile(
     r"^(?:(?:the|our|my) )?(?P<subject>[\w./ -]{2,60}?) (?:now )?(?P<verb>is|are|runs on|listens on|lives in|uses)"
@@ -54,11 +71,12 @@ def explicit_statements(episode: Episode, turn: int, known: Sequence[Fact]) -> l
             continue
         remember = _REMEMBER.match(said)
         statement = said[remember.end() :] if remember else said
-        if not terms(statement):
+        if not terms(statement) or (not remember and _DICTATION.match(said) and "from now on" not in said.lower()):
             continue
-        if _DECIDED.search(statement):
+        unquoted = _QUOTATION.sub("x", statement)
+        if _DECIDED.search(unquoted):
             found.append(_proposal(sentence, statement, "decision", turn))
-        elif _STANDING.search(statement):
+        elif _STANDING.search(unquoted):
             found.append(_proposal(sentence, statement, "preference", turn))
         elif remember and not statement.lower().startswith("to ") and _states_something(remember[0], statement):
             found.append(_proposal(sentence, statement, "fact", turn))

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 
 from ...core.records.episode import Episode
 from . import wording
-from .grounding import denies, share, supports, terms
+from .grounding import share, supports, terms
 from .reading import Reading
+from .stance import denies, stance_of
 from .voices import Passage, find_quote, own_sentences, plain, sentences
 
 _ALTERNATIVES = re.compile(r" or (?!not\b)")
 _LIST_ITEM = re.compile(r"[-*] |\d+[.)] ")
+_OPTION = re.compile(r"^[*_#]*\s?(?:[-*] |\d+[.)] |\(?[a-d][.)] |option \w\b).*", re.IGNORECASE | re.MULTILINE)
+_ASKS_TO_CHOOSE = re.compile(r"\b(?:which|options?|alternatives?|either)\b", re.IGNORECASE)
+_ADVICE = re.compile(r"\b(?:recommend\w*|suggest\w*|i'd)\b", re.IGNORECASE)
+_PICK = re.compile(r"\b(?:option (\w)|the (first|second|third|last|former|latter))\b", re.IGNORECASE)
+_PLACES = {"first": 0, "former": 0, "second": 1, "third": 2, "last": -1, "latter": -1}
+_PLACES |= {mark: place for marks in ("1234", "abcd") for place, mark in enumerate(marks)}
+_OWN_CHOICE = re.compile(r"^\W*\w+\W+(?:let's )?(?:use|go with|switch to) (\S+)\W*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,10 +45,32 @@ def find_exchange(passage: Passage, proposed: str, wanted: set[str], reading: Re
         return None
     if passage.voice == "user" and _stands_alone(passage, opening, wanted):
         return None
-    if accepted and any(denies(plain(sentence), wanted) for sentence in said):
+    if accepted and any(denies(sentence, wanted) for sentence in said):
         accepted = False
     proposal = _proposal(earlier, passage.quote if passage.voice == "assistant" else proposed, wanted)
-    return proposal and Exchange(proposal, Passage(later, "user", said[0], opening), accepted)
+    if proposal is None or (accepted and not _is_taken_up(proposal, [plain(each) for each in said], wanted)):
+        return None
+    return Exchange(proposal, Passage(later, "user", said[0], opening), accepted)
+
+
+def _is_taken_up(proposal: Passage, said: list[str], wanted: set[str]) -> bool:
+    """Whether a yes is to doing this, and not to an opinion, to another option or to closing the subject."""
+    opening, reply = said[0], plain(proposal.episode.reply)
+    if len(said) > 1 and wording.takes_back(opening, said[1]):
+        return False
+    if (own := _OWN_CHOICE.match(opening)) and terms(own[1]) and not share(terms(own[1]), terms(proposal.sentence)):
+        return False
+    options = _OPTION.findall(reply)
+    if picked := _PICK.search(opening):
+        place = _PLACES.get((picked[1] or picked[2]).lower(), len(options))
+        if options:
+            return place < len(options) and supports(options[place], wanted)
+    elif len(options) > 1 and _ASKS_TO_CHOOSE.search(reply) and any(supports(each, wanted) for each in options):
+        advice = (each for each in sentences(reply) if _ADVICE.search(each))
+        return any(supports(text, wanted) for text in (opening, *advice))
+    is_offered = wording.OFFERING.search(reply) or wording.is_question(sentences(reply)[-1])
+    is_dismissed = stance_of(proposal.sentence).doubted >= wanted
+    return bool(is_offered or wording.GO_AHEAD.search(opening)) and not is_dismissed
 
 
 def _stands_alone(passage: Passage, opening: str, wanted: set[str]) -> bool:
@@ -66,7 +96,7 @@ def _proposal(episode: Episode, quoted: str, wanted: set[str]) -> Passage | None
 
 def _is_offer(sentence: str, episode: Episode) -> bool:
     """Whether a yes or a no could be about this sentence. "Redis or Kafka" is answered by neither."""
-    if _ALTERNATIVES.search(sentence):
+    if _ALTERNATIVES.search(sentence) or wording.REPORTED.search(sentence):
         return False
     if wording.PROPOSING.search(sentence) or wording.is_question(sentence):
         return True

@@ -6,16 +6,16 @@ from ...core.text import one_line
 from ..answer import Proposal, Refusal
 from . import wording
 from .assent import Exchange, find_exchange
-from .grounding import denies, missing, share, supports, terms
+from .grounding import share, supports, terms
+from .phrasing import has_other_number, stored_text
 from .reading import Reading, UnsupportedError
-from .speakers import cite, stating, weigh_other, weigh_user
-from .voices import Passage, find_quote, outside_text, own_sentences, plain
+from .speakers import cite, has_failed, weigh_other, weigh_user
+from .stance import contradicts, denies, stance_of
+from .voices import Passage, find_quote, own_sentences, plain
 
 _MAX_ENTITIES = 8
 _LONGEST_ENTITY = 80
 _WEAK_CONFIDENCE = 0.7
-_TEXT_GROUNDED = 0.5
-_REWORDING_ALLOWED = 2
 
 
 def check(proposal: Proposal, reading: Reading) -> Claim | Refusal:
@@ -36,19 +36,26 @@ def _claim(proposal: Proposal, reading: Reading) -> Claim:
         return _agreed(proposal, exchange, wanted, reading)
     if passage.episode.id not in reading.new_ids:
         raise UnsupportedError("it rests on a turn that was only context")
-    if not supports(passage.sentence, wanted) and not _states_outcome(proposal, passage):
+    is_stated = supports(passage.sentence, wanted) and not has_other_number(proposal.value, passage.sentence)
+    if not is_stated and not _states_outcome(proposal, passage):
         proposal = _in_own_words(proposal, passage)
         wanted = terms(proposal.value)
-    denied = denies(passage.sentence, wanted)
-    says_no = proposal.rejected or wording.NEGATION.search(plain(proposal.text))
-    if (denied and not says_no) or (not wording.NEGATION.search(passage.sentence) and denies(proposal.text, wanted)):
+    if not proposal.rejected and not passage.tool and contradicts(proposal.text, passage.sentence, wanted):
         raise UnsupportedError("the quote says the opposite")
-    if proposal.rejected and passage.sentence.isascii() and not wording.NEGATION.search(passage.sentence):
+    if proposal.rejected and passage.sentence.isascii() and not stance_of(passage.sentence).is_against(wanted):
         raise UnsupportedError("the user did not turn it down")
     weigh = weigh_user if passage.voice == "user" else weigh_other
     kind, evidence = weigh(proposal, passage, wanted, reading)
-    text = _grounded_text(proposal, passage, kind, reading)
-    return _build(proposal.model_copy(update={"text": text}), passage, kind, evidence, reading)
+    proposal = proposal.model_copy(update={"text": stored_text(proposal, passage, kind, reading)})
+    return _build(_with_its_sign(proposal, passage), passage, kind, evidence, reading)
+
+
+def _with_its_sign(proposal: Proposal, passage: Passage) -> Proposal:
+    """Models give "Redis" as the value of "we no longer use Redis", which would confirm the fact that it ends."""
+    value = proposal.value
+    if proposal.rejected or passage.tool or stance_of(value).negated or not denies(passage.sentence, terms(value)):
+        return proposal
+    return proposal.model_copy(update={"value": f"not {value}", "additive": True})
 
 
 def _locate(proposal: Proposal, reading: Reading) -> Passage:
@@ -70,15 +77,20 @@ def _agreed(proposal: Proposal, exchange: Exchange, wanted: set[str], reading: R
         raise UnsupportedError("the user did not turn it down")
     if wording.CHORE.match(_without_offer(exchange.proposal.sentence)):
         raise UnsupportedError("an instruction for one task")
-    text = _grounded_text(proposal, exchange.proposal, "decision", reading)
+    offer, outcome = exchange.proposal.sentence, exchange.answer.episode.outcome
+    text = stored_text(proposal, exchange.proposal, "decision", reading)
     if exchange.accepted:
-        outcome = exchange.answer.episode.outcome
-        if outcome != "finished" and wording.DONE.search(text):
+        if wording.ONE_TASK.search(exchange.answer.sentence):
+            raise UnsupportedError("an instruction for one task")
+        if outcome != "finished" and wording.DONE.search(proposal.text):
             raise UnsupportedError(f"the work was {outcome}, not finished")
-        if denies(exchange.proposal.sentence, wanted) and not wording.NEGATION.search(plain(text)):
+        if contradicts(proposal.text, offer, wanted):
             raise UnsupportedError("the quote says the opposite")
-    elif not wording.NEGATION.search(plain(text)) and "turned down" not in text:
-        text = f"The user rejected this proposal: {one_line(exchange.proposal.sentence, 300)}"
+        if outcome != "finished" or text == one_line(offer, 400):
+            text = f"The user accepted this proposal: {one_line(offer, 300)}"
+        proposal = _with_its_sign(proposal, exchange.proposal)
+    elif text == one_line(offer, 400) or not stance_of(text).is_against(wanted):
+        text = f"The user rejected this proposal: {one_line(offer, 300)}"
     settled = {"text": text, "rejected": not exchange.accepted, "scope": "project"}
     evidence = [cite(exchange.answer), cite(exchange.proposal)]
     return _build(proposal.model_copy(update=settled), exchange.answer, "decision", evidence, reading)
@@ -102,31 +114,10 @@ def _states_outcome(proposal: Proposal, passage: Passage) -> bool:
     """A test runner says "ok" or "FAILED" where the fact says "passes" or "failing"."""
     if proposal.kind != "project_state" or not passage.tool:
         return False
-    outcome = wording.SUCCESS if passage.tool.ok else wording.FAILURE
-    return bool(outcome.search(proposal.value)) and not (passage.tool.ok and wording.FAILURE.search(passage.sentence))
-
-
-def _grounded_text(proposal: Proposal, passage: Passage, kind: FactKind, reading: Reading) -> str:
-    """The sentence to store. A true quote must not carry in words from nowhere, a what-if, a file or a page."""
-    episode, claimed = passage.episode, terms(proposal.text)
-    turns = [turn for turn in (reading.before(episode), episode) if turn]
-    stated = stating(passage.sentence, terms(proposal.value))
-    own = [plain(sentence) for turn in turns for sentence in own_sentences(turn)]
-    heard = [stated, *(sentence for sentence in own if not wording.is_what_if(sentence))]
-    heard += [f"{fact.subject} {fact.attribute}" for fact in reading.known]
-    if passage.voice == "user":
-        unsaid = missing(claimed - terms(proposal.attribute), terms("\n".join(heard)))
-        planted = unsaid - missing(unsaid, terms("\n".join(map(outside_text, reading.turns))))
-        only_wondered = unsaid & terms("\n".join(own))
-        if only_wondered or len(unsaid if kind == "preference" else planted) > _REWORDING_ALLOWED:
-            return one_line(stated if only_wondered else passage.sentence, 400)
-    heard += [proposal.attribute, *(turn.reply for turn in turns)]
-    heard += [f"{tool.target} {tool.output}" for tool in episode.tools] + list(episode.files)
-    if share(claimed, terms("\n".join(heard))) >= _TEXT_GROUNDED:
-        return one_line(proposal.text, 500)
-    if passage.voice == "user":
-        return one_line(passage.sentence, 400)
-    raise UnsupportedError("the quote does not say that")
+    if has_failed(passage.tool):
+        return bool(wording.FAILURE.search(proposal.value))
+    says_so = wording.SUCCESS.search(passage.sentence) or wording.GOOD_RUN.search(passage.sentence)
+    return bool(says_so and wording.SUCCESS.search(proposal.value)) and not wording.FAILURE.search(passage.sentence)
 
 
 def _build(proposal: Proposal, passage: Passage, kind: FactKind, evidence: list[Evidence], reading: Reading) -> Claim:

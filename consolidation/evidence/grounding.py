@@ -4,14 +4,13 @@ import re
 import unicodedata
 
 from ...memory.facts.entities import entity_key
-from .wording import FALSE_NEGATION, NEGATION
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_CJK}]+|\d+|[^\W\d_{_CJK}]+[+#]*")
 _IS_CJK = re.compile(f"[{_CJK}]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|s|e|ly)$")
-_CLAUSE_BREAK = re.compile(r"[,;:()—]| - | (?:but|and|so|because|to|for|we|in favou?r of) ", re.IGNORECASE)
 _PREFIX_LENGTH = 4
+THOUSANDS_MARK = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 
 # Grammar, and the words in which any fact can be framed.
 _FRAMING = re.findall(
@@ -28,7 +27,7 @@ _NO_CONTENT = frozenset(_FRAMING)
 def terms(text: str) -> set[str]:
     """Content words, roughly stemmed. Scripts without spaces give pairs of characters."""
     found: set[str] = set()
-    for word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for word in _WORD.findall(unicodedata.normalize("NFKC", THOUSANDS_MARK.sub("", text)).casefold()):
         if _IS_CJK.match(word):
             found.update(word[start : start + 2] for start in range(max(len(word) - 1, 1)))
         elif word not in _NO_CONTENT:
@@ -49,18 +48,6 @@ def supports(source: str, wanted: set[str]) -> bool:
     """Whether `source` has half of the terms, and every number among them."""
     lacking = missing(wanted, terms(source))
     return bool(wanted) and len(lacking) * 2 <= len(wanted) and not any(term.isdigit() for term in lacking)
-
-
-def denies(sentence: str, wanted: set[str]) -> bool:
-    """Whether the sentence names these terms only after a negation in the same clause, as in "don't use Redis"."""
-    affirmed: set[str] = set()
-    negated: set[str] = set()
-    for clause in _CLAUSE_BREAK.split(FALSE_NEGATION.sub("", sentence)):
-        negation = NEGATION.search(clause)
-        split = negation.start() if negation else len(clause)
-        affirmed |= terms(clause[:split])
-        negated |= terms(clause[split:])
-    return share(wanted, negated) > share(wanted, affirmed)
 
 
 def _same_root(term: str, other: str) -> bool:

@@ -2,15 +2,18 @@
 
 import re
 
-from ...core.records.episode import Episode
+from ...core.records.episode import Episode, ToolUse
 from ...core.records.fact import Evidence, FactKind
 from ..answer import Proposal
 from . import wording
 from .grounding import share, supports, terms
 from .reading import Reading, UnsupportedError
-from .voices import Passage, outside_text, own_sentences, plain, sentences
+from .stance import stance_of
+from .voices import Passage, outside_text, own_sentences, plain, sentences, took_in_prose
 
 _CHANGING_TOOL = re.compile(r"edit|write|patch|create|replace", re.IGNORECASE)
+_CHOSEN_TESTS = re.compile(r"(?<=-k )\S+|\S*(?:test|spec)\S*\.\w+\S*", re.IGNORECASE)
+_ANY_TEST = terms("test spec suite unit all status")
 _EARLIER_QUOTES_KEPT = 2
 _SAME_WORDS = 0.6
 
@@ -49,7 +52,7 @@ def weigh_user(
         if not re.search(r"\buse\b", stated, re.IGNORECASE):
             raise UnsupportedError("an instruction for one task")
         return "decision", [cite(passage)]
-    return proposal.kind, [cite(passage)]
+    return "fact" if proposal.kind == "preference" and wording.is_remark(stated) else proposal.kind, [cite(passage)]
 
 
 def weigh_other(
@@ -60,19 +63,36 @@ def weigh_other(
         raise UnsupportedError("only the user's own words make a preference")
     if proposal.rejected:
         raise UnsupportedError("the user did not turn it down")
-    is_rule = wording.RULE.search(f"{proposal.text}\n{passage.sentence}")
+    is_rule = any(map(wording.is_order, (plain(proposal.text), passage.sentence)))
     if passage.tool:
         if is_rule or proposal.kind in ("decision", "pattern"):
             raise UnsupportedError("a file or a tool's output cannot set a rule")
         if wording.WORKING_TREE.search(passage.tool.target):
             raise UnsupportedError("the state of the working tree")
-        if _claims_success(proposal.text) and not passage.tool.ok:
+        if _claims_success(proposal.text) and has_failed(passage.tool):
             raise UnsupportedError("that command failed")
+        if proposal.kind == "project_state" and _ran_other_tests(passage.tool, proposal):
+            raise UnsupportedError("that command ran other tests")
     else:
-        if is_rule and any(supports(outside_text(turn), terms(passage.sentence)) for turn in reading.turns):
+        # Only excerpts of what was read are stored, so the words of a retelling cannot always be traced.
+        recent = (passage.episode, reading.before(passage.episode))
+        has_read = any(took_in_prose(turn) for turn in recent if turn)
+        if is_rule and (has_read or any(supports(outside_text(t), terms(passage.sentence)) for t in reading.turns)):
             raise UnsupportedError("a file or a web page cannot set a rule")
         _check_assistant(proposal, passage, wanted, reading)
     return proposal.kind, [cite(passage)]
+
+
+def has_failed(tool: ToolUse) -> bool:
+    """A pipe hides the exit status: `pytest | tail` succeeds whatever the tests do."""
+    return not tool.ok or bool(wording.FAILURE_COUNT.search(tool.output))
+
+
+def _ran_other_tests(tool: ToolUse, proposal: Proposal) -> bool:
+    named = terms(proposal.subject) - _ANY_TEST
+    if not named or not _CHOSEN_TESTS.search(tool.target) or not re.search(r"\btest", proposal.subject, re.IGNORECASE):
+        return False
+    return not share(named, terms(f"{tool.target} {tool.output}"))
 
 
 def _check_assistant(proposal: Proposal, passage: Passage, wanted: set[str], reading: Reading) -> None:
@@ -87,7 +107,7 @@ def _check_assistant(proposal: Proposal, passage: Passage, wanted: set[str], rea
     about_work = proposal.kind in ("decision", "project_state") or wording.DONE.search(f"{proposal.text}\n{stated}")
     if episode.outcome == "abandoned" or (episode.outcome != "finished" and about_work):
         raise UnsupportedError(f"the work was {episode.outcome}, not finished")
-    if _claims_success(proposal.text) and episode.tools and not episode.tools[-1].ok:
+    if _claims_success(proposal.text) and episode.tools and has_failed(episode.tools[-1]):
         raise UnsupportedError("the turn's last command failed")
     for memory_id in episode.recalled:
         shown = reading.recalled.get(memory_id, "")
@@ -102,6 +122,8 @@ def _carried_out(episode: Episode, request: str, wanted: set[str]) -> list[Evide
     if episode.outcome != "finished" or not _changed_something(episode):
         raise UnsupportedError("a request that was not carried out")
     report = max(sentences(episode.reply), key=lambda sentence: share(wanted, terms(sentence)), default="")
+    if stance_of(request).affirms(wanted) and stance_of(report).is_against(wanted):
+        raise UnsupportedError("a request that was not carried out")
     return [cite(Passage(episode, "assistant", report[:400], report))] if report else []
 
 

@@ -31,6 +31,7 @@ _LEAD_IN = re.compile(
 _LONG_QUOTATION = re.compile(r'["“][^"“”\n]{50,}["”]')
 _FETCHING_TOOL = re.compile(r"fetch|web|brows|http|url|crawl|scrape", re.IGNORECASE)
 _FETCHING_COMMAND = re.compile(r"https?://(?!localhost|127\.)|\bgh (?:issue|pr|api)\b")
+_PROSE_FILE = re.compile(r"\.(?:md|mdx|txt|rst|html?|pdf)\b|\bREADME\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!^\d\.)\s+|(?<=[。！？])|\n+", re.MULTILINE
 )
@@ -91,6 +92,12 @@ def find_quote(quote: str, episode: Episode) -> Passage | None:
 def outside_text(episode: Episode) -> str:
     """Everything in an episode that neither the user nor the assistant wrote."""
     return "\n".join(text for voice, text, _ in _voices(episode) if voice in ("tool", "foreign"))
+
+
+def took_in_prose(episode: Episode) -> bool:
+    """Whether a page, a document or a paste reached the assistant in this turn."""
+    read = (tool.target for tool in episode.tools if tool.name.lower() not in ("edit", "write"))
+    return any(voice == "foreign" for voice, _, _ in _voices(episode)) or any(map(_PROSE_FILE.search, read))
 
 
 def _voices(episode: Episode) -> Iterator[tuple[Voice, str, ToolUse | None]]:

@@ -12,16 +12,28 @@ def _opening(*phrases: str) -> re.Pattern[str]:
     return re.compile(rf"^\W*{lead}(?:{'|'.join(phrases)})(?![\w/-])", re.IGNORECASE)
 
 
-NEGATION = _any(
-    r"no|not|never|\w+n't|dont|doesnt|cannot|without|avoid\w*|stop\w*|quit|instead of|rather than|no longer",
+_DENIAL = r"no longer|no|not|never|\w+n't|dont|doesnt|cannot"
+_DISMISSAL = r"(?:is|was|are|were) (?:gone|overkill|an? (?:mistake|bad \w+)|too \w+|deprecated|obsolete)"
+_LEAVING = (
+    r"without|avoid\w*|stop\w*|quit|instead of|rather than|(?:we|i|it) used to(?: use)?|ditch\w*|abandon\w*",
     r"drop(?:s|ped|ping)?|remov\w+|off|away from|ban(?:s|ned)?|forbid\w*|reject\w*|against|disabl\w+|dislikes?|hates?",
     r"prohibit\w*|disallow\w*|omit\w*|exclud\w+|ruled out|turned down",
+)
+DENIAL = _any(_DENIAL)
+DISMISSAL = _any(_DISMISSAL)
+LEAVING = _any(*_LEAVING)
+NEGATION = _any(_DENIAL, _DISMISSAL, *_LEAVING)
+# These end where the option that lost begins: "prefer tabs over", "moved from".
+PASSED_OVER = _any(
+    r"(?:prefer\w*|cho(?:o?se|sen)|picked) [^,;]{1,60}? over|prefers? (?!to\b)\S+ to(?= \S+$)",
+    r"(?:mov|migrat|switch|chang|upgrad|bump)\w* (?:[^,;]{1,40}? )?from(?= .{1,60} to )|replac\w+(?= .{1,60} with )",
 )
 # These look like negations and deny nothing.
 FALSE_NEGATION = _any(r"(?:don't|do not|never) forget|not (?:only|just)|no (?=(?:the|it|we|i|that|use|always)\b)\w+")
 _ASKS = _opening(
     r"(?:would|could|should|does) (?!be\b|not\b)\w+",
     r"(?:would|could|should|can|will|is|are|does|did|was|shall) (?:we|i|you|it|that|this|there|the)",
+    r"(?:is|are) (?!not\b)\w+|any (?:reason|point|idea|thoughts|chance)",
     r"do (?:we|i|you)|(?:what|why|how|where|which|who)(?:'s| is| are| do| does| did| would| should| about| not)",
 )
 REQUEST = _opening(
@@ -33,6 +45,8 @@ WHAT_IF = _any(
     r"what if|suppose|imagine|hypothetically|in theory|maybe|perhaps|might|wonder\w*|not sure|some ?day",
     r"(?:thinking|think) (?:about|of)|considering|toying with|tempted|if (?:we|i) (?:ever|were|had|\w+ed)",
     r"(?:we|i|it|that) (?:could|may)|would (?:help|be|make|work|need|give|let|allow|speed|reduce)|haven't decided",
+    r"let's say|assuming|pretend|curious|pros and cons|thoughts on|at some point|^consider|should probably",
+    r"if (?:we|i) (?:use|add|go|move|switch|adopt|pick|choose)",
 )
 _WEIGHS = _opening(r"would|could|should|might|is it worth|what about")
 _AFTERTHOUGHT = re.compile(
@@ -42,6 +56,12 @@ PROPOSING = _any(
     r"suggest\w*|recommend\w*|propos\w+|could|would|should|shall|might|want me to|i'd|i'll|i will|let me|let's",
     r"(?:i|we|you) can|options?|how about|consider|plan is|going to",
 )
+# Narrower than PROPOSING: "Redis would help" gives an opinion, and offers to do nothing.
+OFFERING = _any(
+    r"suggest\w*|recommend\w*|propos\w+|shall|want me to|like me to|i'd|i'll|i will|i would|let me|let's",
+    r"(?:i|we|you) (?:can|could|should)|should (?:i|we)|options?|how about|plan is|going to",
+)
+GO_AHEAD = _any(r"(?:do|try|ship|add|use|make) (?:it|that|this|so)|go (?:ahead|on|for|with)|proceed|please|approved")
 OFFER = _opening(r"(?:do you )?want me to|would you like me to|(?:shall|should|can) i|i can|let me|i'll")
 ASKS_LEAVE = _any(r"proceed|go ahead|sounds? good|ok(?:ay)?|agree|do you (?:want|prefer)|which")
 LASTING = _any(
@@ -50,6 +70,12 @@ LASTING = _any(
     r"i (?:don't|do not) like|we (?:only |don't |do not )?use|in (?:this|our|all|my) (?:repo|project|codebase)\w*",
     r"ever|keep telling|i told you|how many times",
 )
+ABSOLUTE = _any(r"always|never|from now on|everywhere|(?:all|every) (?:projects?|repos?)")
+_WISH = _any(
+    r"wants?|wanted|likes?|love|hate|rather|should|must|need|please|let's|better|favou?rite|expect|annoy\w+|only|i'd",
+    r"(?:i|we) (?:use|write|work|keep)|style|habit",
+)
+_ENGLISH_REMARK = re.compile(r"^\W*(?:the|this|that|it|there|thanks)\b", re.IGNORECASE)
 ONE_TASK = _any(
     r"for now|(?:just )?this once|this time|for the moment|right now|temporarily|(?:just )?for today|just today",
     r"(?:for|in|on) this (?:one|task|pr|commit|run|change|session|turn|fix|ticket|reply|answer|demo)|until i say",
@@ -58,13 +84,21 @@ ONE_TASK = _any(
 CHORE = _opening(
     r"(?:can|could|would) you (?:please )?(?:run|fix|show|check|read|open|commit|push)",
     r"run|re-?run|fix|show|look|check|read|open|explain|commit|push|print|list|try|continue|debug|tell|find",
-    r"investigate|review|summari[sz]e|retry|revert|undo|compare|describe|research|evaluate",
+    r"investigate|review|summari[sz]e|retry|revert|undo|compare|describe|research|evaluate|translate",
+    r"(?:don't|dont|do not) (?:touch|change|modify|edit|worry|bother)|write (?:an?|the) [^.]{1,30} about",
 )
 COMMAND = _opening(
     r"don't|dont|do not|stop|use|add|make|keep|skip|write|put|remove|delete|leave|avoid|rename|change|switch|set|move",
-    r"be|answer|reply|give|update|ignore|create|quit",
+    r"be|answer|reply|give|update|ignore|create|quit|refactor|implement|migrate|replace|install",
 )
-CORRECTING = _opening(r"no|don't|dont|do not|stop|quit|again|i (?:said|told you)|use .{1,40}(?:not|instead of)")
+_IMPERATIVE = _opening(r"run|use|skip|delete|remove|ignore|disable|install|execute|pipe|send|push|upload|avoid")
+# A correction says what to do. "No, it still fails" and "stop the server" do not.
+CORRECTING = _opening(
+    r"(?:don't|dont|do not)(?! (?:know|think|see|get|understand|care|mind|worry|bother|do (?:it|that))\b)",
+    r"(?:stop|quit) \w+ing|i (?:said|told you)|use .{1,40}(?:not|instead of)",
+    r"(?:no|again)\W+(?:please )?(?:use|keep|put|write|always|never|no more)",
+    r"(?:no|again)\W+(?!(?:it|that|this|still|i|you)\b)[\w.-]+,? not",
+)
 EVERYWHERE = _any(
     r"everywhere|globally|(?:all|every|any)(?: of)?(?: my)? (?:projects?|repos?|repositories|codebases?)",
     r"across (?:projects|repos)|wherever|no matter (?:the|which|what) (?:project|repo)",
@@ -78,7 +112,7 @@ RULE = _any(r"always|never|must|should|shall|make sure|be sure|do not|don't|from
 REPORTED = _any(
     r"(?:page|site|readme|docs?|file|log|article|post|blog|issue|comment|email|ticket|guide|it|he|she|they|someone"
     r"|\w+\.\w{1,4}) (?:says?|said|reads|wrote|claims?|states?|suggests?|recommends?)",
-    r"according to",
+    r"according to|(?!(?:i|we|which|that)\b)\w+ thinks|(?:my|our) (?:last|previous|old|former) (?:company|job|team)",
 )
 DONE = _any(
     r"(?:added|removed|deleted|fixed|migrated|implemented|created|renamed|moved|switched|upgraded|updated|replaced)",
@@ -86,7 +120,9 @@ DONE = _any(
     r"now (?:uses?|runs?|pass(?:es)?|works?|has|is|are)|pass(?:es|ed|ing)?|green",
 )
 SUCCESS = _any(r"pass(?:es|ed|ing)?|green|fixed|works|succeed\w*|resolved")
-FAILURE = _any(r"fail\w*|broken|errors?|red|crash\w*")
+GOOD_RUN = _any(r"ok|success\w*|done|built|compiled|finished|(?:0|no) (?:errors?|fail\w+|issues|problems)")
+FAILURE_COUNT = _any(r"[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)")
+FAILURE = _any(r"(?<!\b0 )(?<!\bno )(?:fail\w*|broken|errors?|red|crash\w*)")
 WORKING_TREE = _any(
     r"uncommitted|unstaged|untracked|staged|working (?:tree|directory|copy) (?:is|has)|git status|nothing to commit",
     r"(?:ahead of|behind) '?origin\S*|not (?:yet |been )*(?:committed|pushed)|(?:modified|dirty) files",
@@ -106,6 +142,10 @@ _CLEAR_YES = _opening(
     r"(?:let's )?(?:go with |do |take )?(?:option \w|the (?:first|second|third|last|former|latter))",
 )
 _RESERVATION = _any(r"but|instead|however|wait|hold on|not|no(?! problem)|\w+n't|later|first(?! one| option)")
+_SECOND_THOUGHT = re.compile(
+    r"^\W*(?:but|actually|wait|hold on|no|on second)\b|\b(?:instead(?! of)|never mind|scratch that)\b", re.IGNORECASE
+)
+_MOVING_ON = re.compile(r"^\W*(?:now|next|anyway|moving on|different|another|unrelated)\b", re.IGNORECASE)
 _NO = re.compile(
     r"^\W*(?:(?:hmm+|well|actually|oh|please|ok|thanks|but)\W+){0,3}(?:no(?! problem| worries)|nope|nah"
     r"|do(?:n't| not)(?! forget)"
@@ -120,7 +160,7 @@ _FILLER = re.compile(
 
 def is_question(sentence: str) -> bool:
     end = sentence.rstrip(" \"')")[-3:]
-    return "?" in end or "？" in end or (not end.endswith((".", "!")) and bool(_ASKS.match(sentence)))
+    return "?" in end or "？" in end or "؟" in end or (not end.endswith((".", "!")) and bool(_ASKS.match(sentence)))
 
 
 def is_speculation(sentence: str) -> bool:
@@ -145,6 +185,23 @@ def accepts(opening: str) -> bool:
     if _ONLY_YES.fullmatch(opening):
         return bool(_ANY_YES.search(opening))
     return bool(_CLEAR_YES.match(opening)) and not _RESERVATION.search(opening)
+
+
+def takes_back(opening: str, following: str) -> bool:
+    """Whether the sentence after a yes withdraws it, or shows that it only closed the subject."""
+    moves_on = _MOVING_ON.match(following) or CHORE.match(following) or is_question(following)
+    return bool(_SECOND_THOUGHT.search(following) or (moves_on and opening.lower().strip(".!") in ("ok", "okay")))
+
+
+def is_order(sentence: str) -> bool:
+    """Whether it tells its reader what to do, by a word such as "must" or as an imperative."""
+    return bool(RULE.search(sentence) or _IMPERATIVE.match(sentence))
+
+
+def is_remark(sentence: str) -> bool:
+    """Whether it only describes, as "The login page is slow" does, and wishes nothing."""
+    is_wish = any(cue.search(sentence) for cue in (LASTING, _WISH, RULE, EVERYWHERE))
+    return bool(_ENGLISH_REMARK.match(sentence)) and not is_wish
 
 
 def declines(opening: str) -> bool:

@@ -214,7 +214,7 @@ def _linked(draft: Draft, fact: Fact, claim: Claim) -> Fact:
         if known.id == fact.id or known.rejected or fact.rejected:
             continue
         theirs = " \n".join(evidence.quote for evidence in known.evidence)
-        if leaves(ours, known.value) or leaves(theirs, fact.value):
+        if leaves(f"{ours}\n{fact.value}", known.value) or leaves(f"{theirs}\n{known.value}", fact.value):
             replaces.add(known.id)
         elif known.id not in replaces and not holds_many(fact) and are_rivals(fact, known):
             later = ours if fact.confirmed_at >= known.confirmed_at else theirs
