@@ -12,7 +12,7 @@ from ...core.records.note import Note
 from ...core.text import plural
 from ...memory.call import Call
 from ...memory.control import forget as forgetting
-from ...memory.control.items import owners_for
+from ...memory.control.items import owners_for, require_user
 from ...memory.lifecycle import archive
 from ...memory.lifecycle.marks import DAY
 from ...memory.lifecycle.traces import with_dependants
@@ -43,6 +43,7 @@ def forget(call: Call, request: Forget) -> Forgot:
 
 
 def reset(call: Call, request: Reset) -> Cleared:
+    require_user(call, "reset")
     store, project = call.store, call.project
     notes = store.part(Notes)
     with notes.lock:
@@ -74,6 +75,7 @@ def reset(call: Call, request: Reset) -> Cleared:
 
 
 def prune(call: Call, request: Prune) -> Cleared:
+    require_user(call, "prune")
     store = call.store
     owners = owners_for(call, call.project, request.all_projects)
     for project in store.projects.all() if request.all_projects else [call.project]:

@@ -9,7 +9,7 @@ from ..call import Call
 from ..facts.reconcile import settle
 from ..facts.table import Draft, FactTable
 from .correct import after_all_evidence
-from .items import chosen_project, items_of, owners_for, present, quote_of
+from .items import chosen_project, items_of, owners_for, present, quote_of, require_user
 
 
 def conflicts(call: Call, request: ConflictsRequest) -> Conflicts:
@@ -23,6 +23,7 @@ def conflicts(call: Call, request: ConflictsRequest) -> Conflicts:
 
 
 def resolve(call: Call, request: Resolve) -> Changed:
+    require_user(call, "resolve")
     store = call.store
     with store.journal.change("resolve", at=call.now, actor=call.actor) as change:
         kept = present(call, request.id)

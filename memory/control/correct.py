@@ -1,5 +1,6 @@
 """`correct`: the user's own wording takes the place of a fact's or a note's."""
 
+import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
@@ -12,21 +13,22 @@ from ...core.records.note import Note
 from ...core.text import one_line
 from ..call import Call
 from ..facts.copies import facts_stated_by, states
-from ..facts.entities import tokens
+from ..facts.entities import entity_key, tokens
 from ..facts.reconcile import settle
 from ..facts.table import Draft
-from ..facts.wording import names, negations
+from ..facts.wording import folded, names, negations
 from ..lifecycle.marks import Mark, Marks
 from ..notes.service import Notes, checked_text
 from ..redact import redact
 from .forget import about_copies, take_out
-from .items import present
+from .items import present, require_user
 
 MAX_FACT_CHARS = 2000
 _LONGEST_NAME_WORDS = 3
 
 
 def correct(call: Call, request: Correct) -> Changed:
+    require_user(call, "correct")
     memory = present(call, request.id)
     if isinstance(memory, Episode):
         raise BadInputError(
@@ -67,8 +69,8 @@ def _correct_note(call: Call, note: Note, text: str) -> Changed:
 
 def _correct_fact(call: Call, old: Fact, typed: str) -> Changed:
     store, marks = call.store, call.store.part(Marks)
-    is_bare_value = len(typed.split()) == 1 and typed.isascii() and old.value in old.text != old.value
-    text = old.text.replace(old.value, typed) if is_bare_value and old.value else typed
+    is_bare_value = len(typed.split()) == 1 and typed.isascii()
+    text = _with_value(old, typed) if is_bare_value else typed
     value = typed if is_bare_value else _new_value(old, text)
     entities = [name for name in old.entities if names(text, name)]
     if old.value in old.entities and len(value.split()) <= _LONGEST_NAME_WORDS:
@@ -94,6 +96,16 @@ def _correct_fact(call: Call, old: Fact, typed: str) -> Changed:
         marks.put(new.id, Mark(pinned=marks.is_pinned(old.id)))
     message = f"Corrected {old.short_id}. It is now {new.short_id}: {one_line(text)}"
     return Changed(id=new.id, action="corrected", message=message, change=change.id, affected=[old.id])
+
+
+def _with_value(old: Fact, value: str) -> str:
+    """The fact's sentence with `value` in the one place where its old value stands, in any spelling."""
+    spellings = {old.value, *(token for token in tokens(old.text) if entity_key(token) == entity_key(old.value))}
+    either = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    places = list(re.finditer(rf"(?<![\w.])(?:{either})(?![\w+#]|\.\w)", old.text, re.IGNORECASE))
+    if len(places) != 1 or negations(old.value) or folded(old.value) == folded(old.text):
+        raise BadInputError(f"It is unclear what {value} replaces in: {one_line(old.text)} Give the whole sentence.")
+    return old.text[: places[0].start()] + value + old.text[places[0].end() :]
 
 
 def _new_value(old: Fact, text: str) -> str:

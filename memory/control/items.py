@@ -30,6 +30,12 @@ def present(call: Call, short_id: str) -> Memory:
     return memory
 
 
+def require_user(call: Call, command: str) -> None:
+    """For what makes a standing rule, outranks the user's words or cannot be taken back."""
+    if call.caller.is_agent:
+        raise BadInputError(f"Only the user can run `{command}`. Ask them to type /memory-{command}.")
+
+
 def burial(call: Call, memory_id: str) -> str | None:
     return call.store.database.value("SELECT reason FROM tombstones WHERE id = ?", (memory_id,))
 

@@ -6,7 +6,7 @@ from ...core.errors import BadInputError
 from ...core.records.fact import Fact
 from ..call import Call
 from ..lifecycle.marks import Marks
-from .items import present
+from .items import present, require_user
 
 _EFFECTS = {
     "useful": "It ranks higher and fades more slowly.",
@@ -16,6 +16,7 @@ _EFFECTS = {
 
 
 def pin(call: Call, request: OneMemory) -> Changed:
+    require_user(call, "pin")
     memory = present(call, request.id)
     if isinstance(memory, Fact) and memory.status != "current":
         raise BadInputError(
@@ -27,6 +28,7 @@ def pin(call: Call, request: OneMemory) -> Changed:
 
 
 def unpin(call: Call, request: OneMemory) -> Changed:
+    require_user(call, "unpin")
     memory = present(call, request.id)
     change = call.store.part(Marks).pin(memory, call.now, pinned=False, actor=call.actor)
     message = f"Unpinned {memory.short_id}." if change else f"{memory.short_id} is not pinned."

@@ -8,7 +8,7 @@ from ..store import Store
 from .forgotten import FORGOTTEN, bar_claim
 from .reconcile import settle
 from .table import Draft
-from .wording import names
+from .wording import content_words, names
 
 
 def withdraw(store: Store, change: Change, memory: Memory, reason: str = FORGOTTEN) -> None:
@@ -56,4 +56,16 @@ def retract(store: Store, change: Change, fact: Fact, reason: str = FORGOTTEN) -
 
 def can_stand_on(fact: Fact, evidence: tuple[Evidence, ...]) -> bool:
     """A proposal without the user's assent, or the assistant's echo of lost words, does not keep a fact."""
+    if _has_only_assent(fact, evidence):
+        return False
     return bool(evidence) and max(item.rank for item in evidence) >= min(fact.rank, EVIDENCE_RANK["user"])
+
+
+def _has_only_assent(fact: Fact, evidence: tuple[Evidence, ...]) -> bool:
+    """An "ok, do it" says nothing once the proposal that it answered is gone."""
+    wanted = content_words(fact.value)
+    proposed = any(item.speaker == "assistant" and wanted & content_words(item.quote) for item in fact.evidence)
+    stands = any(
+        not item.episode_id or item.speaker == "tool" or wanted & content_words(item.quote) for item in evidence
+    )
+    return fact.category == "decision" and proposed and not stands

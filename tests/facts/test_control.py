@@ -173,3 +173,34 @@ def test_a_correction_is_masked_and_keeps_the_pin(lore):
     [rule] = rules(lore)
     assert "db.internal" in rule
     assert "hunter2secret" not in lore.run("show", id=fact.id).render() + rule
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [("pin", {}), ("unpin", {}), ("resolve", {}), ("correct", {"text": "4000"}), ("reset", None), ("prune", None)],
+)
+def test_what_speaks_for_the_user_is_refused_to_an_agent(lore, command, arguments):
+    fact = teach(lore, "api", "port", "3000").fact
+    with pytest.raises(BadInputError, match="Only the user"):
+        lore.run(command, {"surface": "mcp"}, **{"yes": True} if arguments is None else {"id": fact.id, **arguments})
+    assert (set(current(lore)), rules(lore)) == ({"3000"}, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "typed", "corrected"),
+    [
+        ("Orders are kept in PostgreSQL.", "Postgres", "MySQL", "Orders are kept in MySQL."),
+        ("The v3 client retries 3 times.", "3", "5", "The v3 client retries 5 times."),
+        ("The proxy sends 8080 to port 80.", "80", "443", "The proxy sends 8080 to port 443."),
+        ("Always use npm.", "Always use npm.", "pnpm", None),
+        ("The cache is turned on.", "enabled", "off", None),
+    ],
+)
+def test_a_one_word_correction_replaces_the_value_or_asks_for_the_sentence(lore, text, value, typed, corrected):
+    fact = learn(lore, say(lore, text), "shop", "setting", value, text=text).fact
+    if corrected:
+        lore.run("correct", id=fact.id, text=typed)
+    else:
+        with pytest.raises(BadInputError, match="whole sentence"):
+            lore.run("correct", id=fact.id, text=typed)
+    assert texts(lore, kind="fact") == [corrected or text]

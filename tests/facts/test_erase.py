@@ -12,6 +12,7 @@ from pi_lore.core.errors import ConfirmationNeededError, NotFoundError
 from pi_lore.memory.facts.graph import Graph
 from pi_lore.memory.index.service import Index
 
+from tests.support import learning
 from tests.support.facts import current, learn, say, teach
 from tests.support.lore import wait_for
 from tests.support.transcripts import Session
@@ -164,3 +165,15 @@ def test_an_erase_cut_short_is_finished_when_the_daemon_next_starts(lore, cli, m
     cli.run("stop")
     lore.store = type(lore.store)(lore.store.paths)
     assert places(lore) == set()
+
+
+@pytest.mark.parametrize("target", ["proposal", "assent", "fact"])
+def test_erase_reaches_a_decision_that_was_made_by_assent(lore, target):
+    lore.configure("[learning]\nenabled = false\n")
+    offer = learning.turn(lore, "Name the queue.", f"I suggest calling it {WORD}.")
+    assent = learning.turn(lore, "ok, do it", "Done.", after=offer)
+    learning.learn(lore, learning.fact("ok, do it", WORD, text=f"The queue is called {WORD}."))
+    (decision,) = learning.facts(lore)
+    lore.run("forget", id={"proposal": offer, "assent": assent, "fact": decision}[target].id, erase=True, yes=True)
+    assert learning.facts(lore) == []
+    assert bool(places(lore)) == (target == "assent")

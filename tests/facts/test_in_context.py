@@ -2,9 +2,11 @@
 
 import time
 
+from pi_lore.memory.facts.upkeep import Upkeep
 from pi_lore.memory.index.service import Index
 
 from tests.support.facts import learn, say
+from tests.support.lore import git
 
 QUESTION = "Which port does the billing api listen on?"
 
@@ -12,6 +14,12 @@ QUESTION = "Which port does the billing api listen on?"
 def block(lore):
     lore.store.part(Index).settle()
     return lore.run("context", prompt=QUESTION).block
+
+
+def line_of(lore, fact):
+    lore.store.part(Upkeep).check(lore.call().project)
+    (line,) = (line for line in block(lore).splitlines() if f'<fact id="{fact.short_id}"' in line)
+    return line
 
 
 def state_port(lore, port, days_ago):
@@ -47,3 +55,23 @@ def test_a_forgotten_fact_does_not_return_through_its_episode(lore):
     lore.run("forget", id=fact.id)
     lore.restart()
     assert "port 4000" not in block(lore) + lore.run("recall", query=QUESTION).model_dump_json()
+
+
+def test_a_fact_whose_file_is_gone_is_injected_as_possibly_stale(lore, project):
+    git(project, "init")
+    (project / "server.py").write_text("PORT = 4000\n")
+    episode = say(lore, "The billing api listens on port 4000, set in server.py.", files=("server.py",))
+    fact = learn(lore, episode, "billing api", "port", "4000", category="code", text=episode.prompt).fact
+    assert "caveat" not in line_of(lore, fact)
+    (project / "server.py").unlink()
+    assert 'caveat="possibly stale"' in line_of(lore, fact)
+
+
+def test_a_fact_of_another_branch_is_injected_with_its_label(lore, project):
+    git(project, "init")
+    git(project, "commit", "--allow-empty", "-m", "Start")
+    git(project, "checkout", "-b", "move-port")
+    fact = state_port(lore, "4000", 0)
+    assert "caveat" not in line_of(lore, fact)
+    git(project, "checkout", "main")
+    assert 'caveat="on branch move-port"' in line_of(lore, fact)
