@@ -2,7 +2,7 @@ import pytest
 from pi_lore.memory.context.prompt import read_prompt
 
 from benchmarks.sde_bench import holds, own_set
-from tests.support.facts import teach
+from tests.support.facts import learn, say, teach
 
 WEBHOOKS = ("Stripe sends each webhook twice and we ship two parcels.", "Event ids now go into a unique column.")
 
@@ -115,6 +115,17 @@ def test_another_project_is_searched_only_when_named(lore, chat, ask, tmp_path):
     assert "two parcels" in ask("what do you remember about atlas-service?")
     lore.configure(f"exclude = ['{atlas}']\n")
     assert not ask("what do you remember about atlas-service?")
+
+
+def test_an_entity_of_another_project_leads_there_but_a_common_tool_does_not(lore, ask, tmp_path):
+    other = tmp_path / "backend"
+    other.mkdir()
+    episode = say(lore, "The ledger-sync worker queues its jobs in Redis.", cwd=other)
+    learn(lore, episode, "ledger-sync", "queue", "Redis", cwd=other, entities=("ledger-sync", "Redis"))
+    block = ask("which queue does ledger-sync use?")
+    assert 'project="backend"' in block
+    assert "ledger-sync queue: Redis" in block
+    assert not ask("should the worker queue its jobs in Redis?")
 
 
 def test_a_named_entity_brings_its_facts(lore, ask):
