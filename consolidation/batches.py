@@ -16,6 +16,7 @@ from .evidence.grounding import terms
 from .evidence.reading import Reading
 from .evidence.repeats import Corrections, corrections_in
 from .evidence.voices import plain
+from .models.locality import Locality
 from .prompt import Prompt, describe_context, describe_turn, write_prompt
 from .queue import Ticket
 
@@ -45,10 +46,13 @@ class Batch:
         return self.tickets[0].project_id
 
 
-def group_tickets(tickets: Iterable[Ticket]) -> list[list[Ticket]]:
-    groups: dict[tuple[str, str], list[Ticket]] = {}
+def group_tickets(store: Store, tickets: Iterable[Ticket]) -> list[list[Ticket]]:
+    """Those that the same models may read."""
+    locality = Locality(store)
+    groups: dict[tuple[str, str, bool], list[Ticket]] = {}
     for ticket in tickets:
-        groups.setdefault((ticket.project_id, ticket.provider), []).append(ticket)
+        key = (ticket.project_id, ticket.provider, locality.must_stay(ticket.provider, ticket.model))
+        groups.setdefault(key, []).append(ticket)
     return list(groups.values())
 
 
@@ -58,12 +62,16 @@ def take_batch(store: Store, tickets: Sequence[Ticket], context_window: int = 0)
     batch = Batch(max(min(budget, context_window // 3 or budget), _SMALLEST_BATCH_TOKENS))
     turn_tokens = min(_TURN_TOKENS, batch.budget * 7 // 10)
     limit = tickets[0].batch_limit or _MAX_TURNS
+    locality = Locality(store)
+    may_leave = not locality.must_stay(tickets[0].provider, tickets[0].model)
     for ticket in tickets:
         limit = min(limit, ticket.batch_limit or limit)
         if len(batch.new_ids) >= limit:
             break
         episode = _visible(store, ticket.episode_id)
         previous = _visible(store, episode.previous_id) if episode and episode.form == "turn" else None
+        if previous and may_leave and locality.must_stay(previous.provider, previous.model):
+            previous = None
         if episode and not is_trivial(episode, previous):
             added = [(episode, describe_turn(episode, turn_tokens))]
             if previous and all(turn.id != previous.id for turn in batch.turns):

@@ -15,9 +15,10 @@ from .batches import Batch, prepare, prompt_for, reread, take_batch
 from .commit import commit
 from .evidence.checks import check
 from .evidence.reading import Reading
+from .ledger import CapReachedError
 from .log import LearningLog, LogEntry
 from .models.chain import Chain, ChainFailedError
-from .models.route import ModelError, Route
+from .models.route import LeaseLostError, ModelError, Route
 from .queue import Queue, Ticket
 from .rules import explicit_statements, repeated_corrections
 
@@ -39,16 +40,20 @@ class Learner:
         if not batch.turns:
             queue.finish(batch.tickets)
             return batch
-        reading = prepare(self.store, batch)
         try:
+            reading = prepare(self.store, batch)
             model, answer = chain.ask(routes, prompt_for(batch, reading), self._log_failure)
-        except ChainFailedError as failure:
-            queue.finish([ticket for ticket in batch.tickets if ticket.episode_id not in batch.new_ids])
-            sent = [ticket for ticket in batch.tickets if ticket.episode_id in batch.new_ids]
-            set_back = queue.split_or_park if failure.blames_batch else queue.postpone
-            set_back(sent, self.store.settings.learning.retry_seconds)
+            self._keep(model, answer, reread(self.store, reading), lambda: queue.finish(batch.tickets))
+        except (LeaseLostError, CapReachedError):
             raise
-        self._keep(model, answer, reread(self.store, reading), lambda: queue.finish(batch.tickets))
+        except ChainFailedError as failure:
+            self._set_back(batch, queue.split_or_park if failure.blames_batch else queue.postpone)
+            raise
+        except Exception as error:
+            # A batch that our own code cannot handle would otherwise be paid for again and again.
+            self._set_back(batch, queue.split_or_park)
+            self._log_failure("pi-lore", f"{type(error).__name__} while handling a batch. Run `pi-lore doctor`.")
+            raise
         queue.end_outage()
         return batch
 
@@ -59,6 +64,11 @@ class Learner:
         reading = prepare(self.store, batch)
         self._keep(RULES, Answer([], []), reading, lambda: queue.mark_read_by_rules(batch.tickets))
         return batch
+
+    def _set_back(self, batch: Batch, set_back: Callable[[Sequence[Ticket], float], None]) -> None:
+        self.store.part(Queue).finish([ticket for ticket in batch.tickets if ticket.episode_id not in batch.new_ids])
+        sent = [ticket for ticket in batch.tickets if ticket.episode_id in batch.new_ids]
+        set_back(sent, self.store.settings.learning.retry_seconds)
 
     def _keep(self, model: str, answer: Answer, reading: Reading, finish: Callable[[], None]) -> None:
         claims, refusals = _checked(answer.proposals, reading)
@@ -84,7 +94,7 @@ class Learner:
         self.changes.update(entry.action for entry in entries)
         self.store.part(LearningLog).record(self.project.id, entries, answered_by=None if model == RULES else model)
 
-    def _log_failure(self, model: str, failure: ModelError) -> None:
+    def _log_failure(self, model: str, failure: ModelError | str) -> None:
         entry = LogEntry(at=time.time(), model=model, action="failed", reason=str(failure))
         self.store.part(LearningLog).record(self.project.id, [entry])
 

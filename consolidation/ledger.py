@@ -50,12 +50,12 @@ class Ledger(Part):
             message = f"The cap of {settings.calls_per_hour} calls an hour is reached. `consolidate` is free of it."
             raise CapReachedError(message, (recent[0]["at"] if recent else time.time()) + _HOUR, is_daily=False)
 
-    def open_call(self, model: str, tokens: int, *, automatic: bool) -> int:
+    def open_call(self, model: str, tokens: int, *, automatic: bool, cost: float = 0) -> int:
         """Count a call before it is made, at its estimated size, so that one which never returns still counts."""
         self.check_caps(tokens, automatic=automatic)
         with self.store.database.write() as connection:
-            sql = "INSERT INTO model_calls (at, model, automatic, input_tokens) VALUES (?, ?, ?, ?)"
-            return connection.execute(sql, (time.time(), model, automatic, tokens)).lastrowid or 0
+            sql = "INSERT INTO model_calls (at, model, automatic, input_tokens, cost) VALUES (?, ?, ?, ?, ?)"
+            return connection.execute(sql, (time.time(), model, automatic, tokens, max(cost, 0))).lastrowid or 0
 
     def close_call(self, call_id: int, usage: ModelUsage, *, failed: bool) -> None:
         amounts = (max(amount, 0) for amount in (usage.input_tokens, usage.output_tokens, usage.cost))

@@ -13,8 +13,9 @@ from .batches import group_tickets, take_batch
 from .learner import Learner
 from .ledger import CapReachedError, Ledger
 from .models.chain import AllRestingError, Chain, ChainFailedError
-from .models.choice import ModelChoice, note_local_providers
+from .models.choice import ModelChoice
 from .models.headless import headless_pi
+from .models.locality import note_local_providers
 from .models.route import LeaseLostError
 from .prompt import INSTRUCTIONS
 from .queue import Queue, Ticket
@@ -31,6 +32,7 @@ def consolidate(call: Call, request: Consolidate) -> Consolidated:
         raise BadInputError("This folder is listed in `exclude`, so nothing in it is sent to a model.")
     if not all(name.strip() for name in request.model):
         raise BadInputError("--model needs a name such as openai/gpt-4o-mini.")
+    note_local_providers(call.store)
     if request.dry_run:
         return _plan(call, request, _unqueued(call, request))
     call.store.part(Ledger).use_zone(call.caller.timezone)
@@ -59,6 +61,7 @@ class _Run:
         self._numbers = {ticket.number for ticket in self._queue.tickets(call.project.id)}
         self._notes: list[str] = []
         self._last_failure = ""
+        self._was_answered = False
 
     def finish(self) -> Consolidated:
         started = time.time()
@@ -68,10 +71,9 @@ class _Run:
                     stack.enter_context(headless_pi(self._call))
                 except UnavailableError as error:
                     self._notes.append(str(error))
-            note_local_providers(self._call.store)
             try:
-                for provider in dict.fromkeys(ticket.provider for ticket in self._left()):
-                    self._read(provider)
+                for group in group_tickets(self._call.store, self._left()):
+                    self._read({ticket.number for ticket in group})
             except LeaseLostError:
                 raise LoreError(f"Consolidation was interrupted. {_RESUME}") from None
             except CapReachedError as cap:
@@ -79,7 +81,7 @@ class _Run:
         counts = self._queue.counts(self._call.project.id)
         if counts["parked"]:
             parked = f"{plural(counts['parked'], 'episode')} kept failing and got parked ({self._last_failure})."
-            if len(self._numbers) <= counts["parked"]:
+            if not self._was_answered:
                 raise LoreError(f"{parked} Try another model with --model.")
             self._notes.append(parked)
         outcome = {
@@ -92,13 +94,16 @@ class _Run:
         return self._plan.model_copy(update=outcome)
 
     def _needs_pi(self) -> bool:
-        direct = [model.is_usable for model in self._choice.direct_models(self._call.project.id)]
-        has_direct = all(direct) if self._choice.named else any(direct)
-        return not has_direct and not self._call.store.bridges.connected()
+        choice, project_id = self._choice, self._call.project.id
+        if choice.lenders(project_id):
+            return False
+        if choice.named:
+            return not all(model.is_usable for model in choice.direct_models(project_id))
+        return not all(choice.routes(group[0]) for group in group_tickets(self._call.store, self._left()))
 
-    def _read(self, provider: str) -> None:
+    def _read(self, numbers: set[int]) -> None:
         failed_in_a_row = 0
-        while tickets := [ticket for ticket in self._left() if ticket.provider == provider]:
+        while tickets := [ticket for ticket in self._left() if ticket.number in numbers]:
             self._show_progress()
             if self._is_cancelled():
                 raise LeaseLostError
@@ -109,7 +114,7 @@ class _Run:
             try:
                 if self._learner.with_model(tickets, routes, self._chain).turns:
                     self._worker.note_success()
-                    failed_in_a_row = 0
+                    self._was_answered, failed_in_a_row = True, 0
             except AllRestingError:
                 raise LoreError(f"Every model asked for a pause ({self._last_failure}). {_RESUME}") from None
             except ChainFailedError as failure:
@@ -173,7 +178,7 @@ def _plan(call: Call, request: Consolidate, extra: list[Episode]) -> Consolidate
     tickets = queue.tickets(call.project.id)
     tickets += [Ticket(0, episode.id, episode.owner, *queue.made_with(episode)) for episode in extra]
     plan = Consolidated(dry_run=request.dry_run, episodes=len(tickets), pending=len(tickets) - len(extra))
-    for group in group_tickets(tickets):
+    for group in group_tickets(store, tickets):
         while group:
             batch = take_batch(store, group)
             del group[: len(batch.tickets)]

@@ -103,7 +103,8 @@ def _without_model(store: Store, project_id: str) -> list[str]:
     if not store.bridges.connected(project_id):
         return []
     choice = ModelChoice(store)
-    groups = group_tickets(ticket for ticket in store.part(Queue).tickets(project_id) if ticket.state == "waiting")
+    waiting = [ticket for ticket in store.part(Queue).tickets(project_id) if ticket.state == "waiting"]
+    groups = group_tickets(store, waiting)
     return sorted({f"  {choice.why_none(group[0])}" for group in groups if not choice.routes(group[0])})
 
 

@@ -10,7 +10,8 @@ from .batches import group_tickets
 from .learner import Learner
 from .ledger import CapReachedError, Ledger
 from .models.chain import AllRestingError, Chain, ChainFailedError
-from .models.choice import ModelChoice, note_local_providers
+from .models.choice import ModelChoice
+from .models.locality import note_local_providers
 from .models.route import LeaseLostError
 from .queue import Queue, Ticket
 from .reports import status_fields, status_lines
@@ -77,7 +78,7 @@ class Consolidator(Part):
         if self.store.settings.learning.enabled and self._release_full_batches(waiting):
             return 0
         next_times = [time.time() + _LOOK_AGAIN_SECONDS]
-        for group in group_tickets(waiting):
+        for group in group_tickets(self.store, waiting):
             project = self.store.projects.get(group[0].project_id)
             settings = self.store.settings
             if not project or not settings.learning.enabled or settings.excludes(project.root) or self.is_stopping():

@@ -71,14 +71,15 @@ class Chain:
     def _call(self, route: Route, prompt: Prompt, on_failure: Callable[[str, ModelError], None]) -> Answer:
         if self.cancelled():
             raise LeaseLostError
-        call_id = self.ledger.open_call(route.name, prompt.tokens, automatic=self.automatic)
-        usage = ModelUsage()
+        estimate = ModelUsage(input_tokens=prompt.tokens, cost=prompt.tokens * route.input_cost / 1e6)
+        call_id = self.ledger.open_call(route.name, prompt.tokens, automatic=self.automatic, cost=estimate.cost)
+        usage: ModelUsage | None = None
         try:
             completion = route.ask(prompt, self.cancelled)
             usage = _usage(completion, prompt)
             answer = _validated(completion)
         except ModelError as failure:
-            billed = ModelUsage(input_tokens=prompt.tokens) if failure.cause == "timeout" else usage
+            billed = usage or (estimate if failure.cause == "timeout" else failure.usage)
             self.ledger.close_call(call_id, billed, failed=True)
             rest = _REST_SECONDS.get(failure.cause, 0) if failure.retry_after is None else failure.retry_after
             self.resting[route.name] = time.time() + rest

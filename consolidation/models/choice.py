@@ -1,34 +1,20 @@
 """Which models may read an episode, in the order in which they are tried."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
 
 from ...core.api.bridge import PiModel
 from ...core.bridges import Bridge
-from ...core.files import read_record
 from ...core.settings.learning import LitellmModel
 from ...memory.store import Store
 from ..queue import Ticket
-from .route import LOCAL_PROVIDERS, Route, is_local_address
+from .locality import Locality
+from .route import Route
 from .through_litellm import DirectModel
-from .through_pi import Leases, is_local, name_of
+from .through_pi import Leases, name_of
 
-_LOCAL_KEY = "local_providers"
 _DEFAULT_FALLBACKS = 2
-
-
-def note_local_providers(store: Store) -> None:
-    """Remember which of Pi's providers are local, for when their episodes are read with no Pi open."""
-    known: list[str] = store.database.state(_LOCAL_KEY, [])
-    seen = {model.provider for bridge in store.bridges.connected() for model in _models(bridge) if is_local(model)}
-    providers: Any = read_record(store.paths.config.with_name("models.json")).get("providers")
-    with suppress(AttributeError):  # Pi's own file, whose mistakes Pi reports
-        seen.update(name for name, entry in providers.items() if is_local_address(str(entry.get("baseUrl") or "")))
-    if seen.difference(known):
-        store.database.set_state(_LOCAL_KEY, sorted(seen.union(known)))
 
 
 @dataclass(frozen=True)
@@ -41,7 +27,8 @@ class ModelChoice:
 
     def routes(self, ticket: Ticket) -> list[Route]:
         routes = self._candidates(ticket)
-        return [route for route in routes if route.is_local] if self._must_stay_local(ticket) else routes
+        must_stay = Locality(self.store).must_stay(ticket.provider, ticket.model)
+        return [route for route in routes if route.is_local or not must_stay]
 
     def why_none(self, ticket: Ticket) -> str:
         """What the user can do when `routes` is empty."""
@@ -50,9 +37,9 @@ class ModelChoice:
                 f"Episodes made with the local provider {ticket.provider} stay local."
                 " Name a local model, or set `learning.allow_local_to_hosted`."
             )
-        if keyless := [model for model in self.direct_models(ticket.project_id) if not model.is_usable]:
-            return f"{keyless[0].config.model} is not one of Pi's models and has no key. Set {keyless[0].key_variable}."
-        if not self._bridges(ticket.project_id):
+        if unusable := [model for model in self.direct_models(ticket.project_id) if not model.is_usable]:
+            return f"{unusable[0].config.model} is not one of Pi's models and {unusable[0].obstacle}"
+        if not self.lenders(ticket.project_id):
             return "No model was found. Open Pi, name one with --model, or list one in `learning.litellm`."
         if wanted := self.store.settings.learning.model:
             return f"Pi has no login for {wanted}. Correct `learning.model`; `pi --list-models` shows the names."
@@ -63,13 +50,20 @@ class ModelChoice:
 
     def direct_models(self, project_id: str) -> list[DirectModel]:
         settings = self.store.settings.learning
-        env = self.env or next((bridge.caller.env for bridge in self._bridges(project_id)), dict[str, str]())
+        env = self.env or next((bridge.caller.env for bridge in self.lenders(project_id)), dict[str, str]())
         configured = {config.model: config for config in settings.litellm}
         configs = [configured.get(name) or LitellmModel(model=name) for name in self.named] or settings.litellm
-        return [DirectModel(config, env, settings) for config in configs]
+        return [DirectModel(config, env, settings, may_be_pis=bool(self.named)) for config in configs]
+
+    def lenders(self, project_id: str) -> list[Bridge]:
+        """The project's own first, so that the usage lands in a session that caused it."""
+        leases = self.store.part(Leases)
+        awake = [each for each in self.store.bridges.connected() if not (each.gone.is_set() or leases.is_silent(each))]
+        usable = [bridge for bridge in awake if self.env is not None or not bridge.info.lends_only]
+        return sorted(usable, key=lambda bridge: bridge.project_id != project_id)
 
     def _candidates(self, ticket: Ticket) -> list[Route]:
-        leases, bridges = self.store.part(Leases), self._bridges(ticket.project_id)
+        leases, bridges = self.store.part(Leases), self.lenders(ticket.project_id)
         direct = self.direct_models(ticket.project_id)
         if self.named:
             return [route for model in direct for route in self._named(model, bridges)]
@@ -94,41 +88,26 @@ class ModelChoice:
             return [active]
         if not ticket.provider and active and bridge.project_id == ticket.project_id:
             return [active]
-        own = [model for model in _models(bridge) if (model.provider, model.id) == (ticket.provider, ticket.model)]
+        own = [model for model in bridge.info.offered if (model.provider, model.id) == (ticket.provider, ticket.model)]
         return own[:1]
 
     def _fallbacks(self, bridge: Bridge, ticket: Ticket) -> Iterator[PiModel]:
         allowed = self.store.settings.learning.allowed_models
         for pattern in allowed or ():
-            yield from (model for model in _models(bridge) if _matches(model, [pattern]))
+            yield from (model for model in bridge.info.offered if _matches(model, [pattern]))
         for first in self._first_choice(bridge, ticket) if allowed is None else ():
             peers = [
                 model
-                for model in _models(bridge)
+                for model in bridge.info.offered
                 if model.provider == ticket.provider and model != first and model.input_cost <= first.input_cost
             ]
             yield from sorted(peers, key=lambda model: -model.input_cost)[:_DEFAULT_FALLBACKS]
 
-    def _bridges(self, project_id: str) -> list[Bridge]:
-        """The project's own first, so that the usage lands in a session that caused it."""
-        connected = [bridge for bridge in self.store.bridges.connected() if not bridge.gone.is_set()]
-        usable = [bridge for bridge in connected if self.env is not None or not bridge.info.lends_only]
-        return sorted(usable, key=lambda bridge: bridge.project_id != project_id)
-
-    def _must_stay_local(self, ticket: Ticket) -> bool:
-        local = LOCAL_PROVIDERS.union(self.store.database.state(_LOCAL_KEY, []))
-        return ticket.provider in local and not self.store.settings.learning.allow_local_to_hosted
-
-
-def _models(bridge: Bridge) -> list[PiModel]:
-    active = bridge.info.model
-    return [active, *bridge.info.models] if active and active not in bridge.info.models else bridge.info.models
-
 
 def _called(name: str, bridge: Bridge) -> list[PiModel]:
     """An id without its provider counts only when one provider has it."""
-    by_id = [model for model in _models(bridge) if model.id == name]
-    return [model for model in _models(bridge) if name_of(model) == name] or (by_id if len(by_id) == 1 else [])
+    by_id = [model for model in bridge.info.offered if model.id == name]
+    return [model for model in bridge.info.offered if name_of(model) == name] or (by_id if len(by_id) == 1 else [])
 
 
 def _matches(model: PiModel, patterns: Sequence[str]) -> bool:

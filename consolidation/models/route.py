@@ -1,14 +1,12 @@
 """A way to ask one model, and the ways in which that fails."""
 
 import email.utils
-import ipaddress
 import math
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import urlsplit
 
 from ...core.api.bridge import ModelUsage
 from ...core.text import one_line, printable
@@ -19,8 +17,6 @@ Cause = Literal[
     "rate limit", "quota", "login", "unavailable", "rejected", "timeout", "too long", "refusal", "invalid answer"
 ]
 Cancelled = Callable[[], bool]
-
-LOCAL_PROVIDERS = frozenset(("ollama", "ollama_chat", "llama.cpp", "llamacpp", "llamafile", "lmstudio", "lm_studio"))
 
 _LONGEST_RETRY_AFTER = 86_400
 _CAUSES_BY_WORDING: tuple[tuple[Cause, str], ...] = (
@@ -48,6 +44,8 @@ class Route:
     ask: Callable[[Prompt, Cancelled], Completion]
     context_window: int = 0
     """Zero when unknown."""
+    input_cost: float = 0
+    """Dollars for a million input tokens; zero when unknown."""
 
 
 class ModelError(Exception):
@@ -55,6 +53,8 @@ class ModelError(Exception):
         super().__init__(f"{cause}: {one_line(mask_secrets(printable(detail[:4000])), 200)}")
         self.cause: Cause = cause
         self.retry_after = retry_after
+        self.usage = ModelUsage()
+        """What the provider says that the failed call used."""
 
     @property
     def blames_batch(self) -> bool:
@@ -76,18 +76,6 @@ def failure_from(status: int | None, message: str, retry_after: str | None) -> M
             cause = worded
     fallback: Cause = "rejected" if status and 400 <= status < 500 else "unavailable"
     return ModelError(cause or fallback, message or f"status {status}", _seconds(retry_after))
-
-
-def is_local_address(url: str) -> bool:
-    """Whether a server is on this machine or a private network."""
-    try:
-        host = urlsplit(url if "//" in url else f"//{url}").hostname or ""
-    except ValueError:
-        return False
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        return bool(host) and ("." not in host or host.endswith((".local", ".localhost", ".internal", ".lan")))
 
 
 def _seconds(retry_after: str | None) -> float | None:

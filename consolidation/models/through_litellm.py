@@ -11,10 +11,16 @@ from ...core.api.bridge import ModelUsage
 from ...core.settings.learning import LearningSettings, LitellmModel
 from ...memory.litellm_loader import load_litellm
 from ..prompt import Prompt
-from .route import LOCAL_PROVIDERS, Cancelled, Completion, LeaseLostError, Route, failure_from, is_local_address
+from .locality import runs_locally
+from .route import Cancelled, Completion, LeaseLostError, Route, failure_from
 
 _POLL_SECONDS = 0.1
-_PROVIDER_OF_BARE_NAME = {"claude": "anthropic", "gemini": "gemini"}
+_PROVIDER_OF_BARE_NAME = {"claude": "anthropic", "gemini": "gemini"} | dict.fromkeys(
+    ("gpt", "o1", "o3", "o4"), "openai"
+)
+_ON_LOCALHOST = ("ollama", "ollama_chat", "llamafile")
+# Given no address for one of these, litellm calls OpenAI.
+_SELF_HOSTED = ("lm_studio", "hosted_vllm", "litellm_proxy", "custom_openai", "xinference")
 _OWN_LOGIN = ("bedrock", "vertex_ai", "sagemaker")
 _CLOUD_VARIABLES = {
     "AWS_ACCESS_KEY_ID": "aws_access_key_id",
@@ -31,11 +37,15 @@ class DirectModel:
     config: LitellmModel
     env: Mapping[str, str] = field(repr=False)
     settings: LearningSettings
+    may_be_pis: bool = False
+    """It was named with `--model`, so its provider may be one that only Pi knows."""
 
     @property
     def provider(self) -> str:
+        """Empty when the name does not tell."""
         provider, slash, _ = self.config.model.partition("/")
-        return provider if slash else _PROVIDER_OF_BARE_NAME.get(provider.partition("-")[0], "openai")
+        otherwise = "openai" if self.config.api_base else ""
+        return provider if slash else _PROVIDER_OF_BARE_NAME.get(provider.partition("-")[0], otherwise)
 
     @property
     def key_variable(self) -> str:
@@ -43,7 +53,8 @@ class DirectModel:
 
     @property
     def api_key(self) -> str | None:
-        named_in_settings = self.config.api_key_env and os.environ.get(self.config.api_key_env)
+        """The daemon's own copy serves only with an address in the config: a client may have had one beside the key."""
+        named_in_settings = self.config.api_base and self.config.api_key_env and os.environ.get(self.config.api_key_env)
         return self.env.get(self.key_variable) or named_in_settings or None
 
     @property
@@ -53,15 +64,26 @@ class DirectModel:
         )
 
     @property
+    def obstacle(self) -> str:
+        """Why it cannot be called, with the next step. Empty when it can."""
+        if not self.provider:
+            return "names no provider. Write it as provider/id."
+        if self.provider in _SELF_HOSTED and not self.api_base:
+            return f"has no address. Set {self._prefix}_API_BASE, or `api_base` in `learning.litellm`."
+        needs_no_key = self.api_base or self.provider in _ON_LOCALHOST or self.provider in _OWN_LOGIN
+        if not self.api_key and (self.config.api_key_env or not needs_no_key):
+            return f"has no key. Set {self.key_variable}."
+        if self.may_be_pis and self.provider not in load_litellm().provider_list:
+            return "litellm does not know its provider. `pi --list-models` shows Pi's names."
+        return ""
+
+    @property
     def is_usable(self) -> bool:
-        """False when it needs a key that nobody here has."""
-        needs_no_key = self.api_base or self.provider in LOCAL_PROVIDERS or self.provider in _OWN_LOGIN
-        return bool(self.api_key or (needs_no_key and not self.config.api_key_env))
+        return not self.obstacle
 
     @property
     def route(self) -> Route:
-        is_local = is_local_address(self.api_base) if self.api_base else self.provider in LOCAL_PROVIDERS
-        return Route(self.config.model, is_local, self._ask)
+        return Route(self.config.model, runs_locally(self.provider, self.config.model, self.api_base), self._ask)
 
     @property
     def _prefix(self) -> str:
@@ -93,7 +115,8 @@ class DirectModel:
         own_login = self.provider in _OWN_LOGIN
         cloud = {option: self.env[name] for name, option in _CLOUD_VARIABLES.items() if own_login and name in self.env}
         response = load_litellm().completion(
-            model=self.config.model,
+            # For a bare name litellm would choose the provider, and send it the key of another.
+            model=self.config.model if "/" in self.config.model else f"{self.provider}/{self.config.model}",
             messages=[{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.text}],
             # Without a key here, litellm would take one from the daemon's own environment.
             api_key=self.api_key or (None if own_login else "none"),

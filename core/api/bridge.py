@@ -40,6 +40,10 @@ class Listen(HookRequest):
     lends_only: bool = False
     """A headless Pi that `consolidate` started."""
 
+    @property
+    def offered(self) -> list[PiModel]:
+        return [self.model, *self.models] if self.model and self.model not in self.models else self.models
+
 
 class ModelChanged(HookRequest):
     model: PiModel | None = None

@@ -72,7 +72,8 @@ class Consolidated(Reply):
             return "\n".join(["Nothing to read in this project.", *self.notes])
         if self.dry_run:
             return "\n".join([self.describe_plan(), *self.notes, "Dry run: no model was called."])
-        changes = ", ".join(f"{count:,} {action}" for action, count in self.changes.items()) or "none found"
+        none = "none so far" if self.pending or self.parked else "none found"
+        changes = ", ".join(f"{count:,} {action}" for action, count in self.changes.items()) or none
         lines = [f"Facts: {changes}. Spent: {self.usage.describe()}.", *self.notes]
         if self.pending:
             lines.append(f"Still pending: {plural(self.pending, 'episode')}.")

@@ -72,3 +72,45 @@ def test_a_rejected_key_is_an_error_and_never_nothing_found(lore, respx_mock):
     with pytest.raises(LoreError, match="login"):
         lore.run("consolidate", {"env": KEYS}, model=["openai/gpt-4o-mini"])
     assert (refused.call_count, pending(lore), facts(lore)) == (1, 1, [])
+
+
+@pytest.mark.respx(assert_all_called=False)
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("lm_studio/qwen", "LM_STUDIO_API_BASE"), ("command-a-03-2025", "provider/id")],
+)
+def test_a_name_that_gives_no_address_sends_nothing(lore, respx_mock, name, advice):
+    """litellm would send the first to OpenAI, and the OpenAI key to Cohere."""
+    anywhere = respx_mock.route().respond(json=COMPLETION)
+    turn(lore, DECISION)
+    with pytest.raises(LoreError, match=advice):
+        lore.run("consolidate", {"env": KEYS}, model=[name])
+    assert anywhere.call_count == 0
+
+
+def test_a_bare_name_goes_to_the_provider_whose_key_is_used(lore, respx_mock):
+    lore.configure('[learning]\nlitellm = [{ model = "command-a-03-2025", api_base = "https://llm.example/v1" }]')
+    respx_mock.post("https://llm.example/v1/chat/completions").respond(json=COMPLETION)
+    turn(lore, DECISION)
+    assert lore.run("consolidate", {"env": KEYS}).changes == {"added": 1}
+
+
+def test_a_provider_that_only_pi_knows_goes_through_pi_though_its_key_is_set(lore, respx_mock):
+    lender = Lender(lore)
+    turn(lore, DECISION)
+    lore.run("consolidate", {"env": {"ACME_API_KEY": "k"}}, model=["acme/big"])
+    assert lender.asked == ["acme/big"]
+
+
+def test_the_daemons_own_key_goes_only_to_an_address_in_the_config(lore, respx_mock, monkeypatch):
+    """The address that belongs to it may have been in the environment of a Pi that has closed."""
+    monkeypatch.setenv("WORK_KEY", "key-of-work")
+    turn(lore, DECISION)
+    lore.configure('[learning]\nlitellm = [{ model = "openai/x", api_key_env = "WORK_KEY" }]')
+    assert lore.run("consolidate").usage.calls == 0
+
+    respx_mock.post("https://llm.example/chat/completions").respond(json=COMPLETION)
+    lore.configure(
+        '[learning]\nlitellm = [{ model = "openai/x", api_key_env = "WORK_KEY", api_base = "https://llm.example" }]'
+    )
+    assert lore.run("consolidate").usage.calls == 1

@@ -5,7 +5,9 @@ import threading
 
 import pytest
 from pi_lore.app.dispatch import dispatch
+from pi_lore.consolidation import learner
 from pi_lore.consolidation.answer import InvalidAnswerError, read_answer
+from pi_lore.consolidation.models import through_pi
 from pi_lore.consolidation.models.chain import Chain
 from pi_lore.consolidation.queue import Queue
 from pi_lore.consolidation.worker import Consolidator
@@ -305,3 +307,89 @@ def test_history_of_a_local_provider_in_pis_own_file_stays_local(lore):
     with pytest.raises(LoreError, match="stay local"):
         lore.run("consolidate", all=True, model=["acme/big"])
     assert lender.jobs == []
+
+
+def test_a_local_turn_is_not_sent_as_the_context_of_a_hosted_one(lore):
+    lender = Lender(lore, models=[model("acme/big"), model("home/big", LOCAL)])
+    private = turn(lore, "The merger is with Initech.", provider="home")
+    turn(lore, "Now tidy the imports.", after=private)
+    lore.run("consolidate")
+    assert {job["provider"]: "Initech" in job["prompt"] for job in lender.jobs} == {"home": True, "acme": False}
+
+
+def test_a_cloud_model_behind_a_local_server_reads_only_its_own_episodes(lore):
+    models = [model("ollama/llama3", LOCAL), model("ollama/gpt-oss:120b-cloud", LOCAL)]
+    lender = Lender(lore, lambda job: failure(429, retry_after="600") if job["model"] == "llama3" else NOTHING, models)
+    turn(lore, "The merger is with Initech.", provider="ollama", model="llama3")
+    turn(lore, DECISION, provider="ollama", model="gpt-oss:120b-cloud")
+    start(lore, "every = 1")
+    wait_for(lambda: pending(lore) < 2)
+    sent = "".join(job["prompt"] for job in lender.jobs if job["model"] != "llama3")
+    assert DECISION in sent and "Initech" not in sent
+
+
+def test_a_provider_that_was_once_behind_a_local_proxy_goes_on_learning(lore):
+    start(lore)
+    proxied = Lender(lore, models=[model("acme/big", LOCAL), model("acme/own-weights", LOCAL)])
+    wait_for(lambda: lore.store.database.state("local_providers"))
+    proxied.leave()
+    lender = Lender(lore)
+    turn(lore, "The merger is with Initech.", model="own-weights")
+    turn(lore, DECISION)
+    assert lore.run("consolidate").pending == 1
+    assert [each["user"] for each in lender.turns()] == [DECISION]
+
+
+def test_a_call_that_fails_or_is_lost_still_counts_what_it_cost(lore):
+    usage = {"input_tokens": 900, "output_tokens": 30, "cost": 0.25}
+    priced = [model("acme/big", input_cost=1000)]
+    lender = Lender(lore, lambda job: failure(200, "The stream ended early.", usage=usage), priced)
+    start(lore)
+    turn(lore, DECISION)
+    with pytest.raises(LoreError, match="unavailable"):
+        lore.run("consolidate")
+    (before,) = lore.run("spend").total
+    assert (before.calls, before.tokens, before.cost) == (3, 3 * 930, 0.75)
+
+    lender.respond = lambda job: {"stop_reason": "aborted"}
+    with pytest.raises(LoreError, match="interrupted"):
+        lore.run("consolidate")
+    (after,) = lore.run("spend").total
+    assert after.cost - before.cost == pytest.approx((after.tokens - before.tokens) / 1000)
+
+
+def test_a_suspended_pi_gets_one_job_until_it_answers_and_another_takes_over(lore, monkeypatch):
+    monkeypatch.setattr(through_pi, "_GRACE_SECONDS", 0)
+    start(lore, "every = 1\ntimeout_seconds = 0.3")
+    suspended, other = Lender(lore, lambda job: None), Lender(lore)
+    turn(lore, DECISION)
+    wait_for(lambda: not pending(lore) or len(suspended.jobs) > 1)
+    assert len(suspended.jobs) == 1
+
+    other.leave()
+    chat(lore, 1)
+    suspended.respond = lambda job: NOTHING
+    lore.run("model-result", id=suspended.jobs[0]["id"], stop_reason="aborted")
+    wait_for(lambda: not pending(lore))
+
+
+def test_a_batch_that_breaks_our_own_code_is_parked_and_not_paid_for_without_end(lore, monkeypatch):
+    monkeypatch.setattr(learner, "commit", lambda *_: 1 / 0)
+    lender = Lender(lore)
+    start(lore, "every = 1")
+    turn(lore, DECISION)
+    wait_for(lambda: status(lore)["parked"] or len(lender.jobs) > 3)
+    assert len(lender.jobs) == 3
+    assert "ZeroDivisionError" in status(lore)["last_error"]["error"]
+
+
+def test_consolidate_says_none_found_only_when_a_model_read_everything(lore):
+    start(lore, "enabled = false")
+    turn(lore, "thanks!", "You're welcome.")
+    chat(lore, 1)
+    assert "none found" not in lore.run("consolidate").render()
+    lender = Lender(lore, lambda job: "no")
+    with pytest.raises(LoreError, match="parked"):
+        lore.run("consolidate")
+    lender.respond = lambda job: NOTHING
+    assert "none found" in lore.run("consolidate").render()
