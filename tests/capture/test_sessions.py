@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 from pi_lore.core.errors import BadInputError, NotFoundError
-from pi_lore.workspace.sessions import extract
+from pi_lore.workspace.child import Child
+from pi_lore.workspace.sessions import bulk, extract
 
 from tests.support.facts import learn
 from tests.support.transcripts import START_MS, Session
@@ -119,6 +120,27 @@ def test_the_index_follows_files_and_reads_only_what_changed(lore, project, monk
     assert (titles(lore, "apple"), titles(lore, "melon")) == ([], ["melon"])
     session.path.unlink()
     assert titles(lore, "melon") == [] and "melon" not in cached_text(lore)
+
+
+@pytest.mark.parametrize("children_die", [False, True])
+def test_many_sessions_are_read_by_children_with_the_same_result(lore, project, monkeypatch, children_die):
+    for number in range(6):
+        Session(project, START_MS + number * 10**6).turn(f"apple {number} PASSWORD=hunter2", "pear " * number).save()
+    expected = lore.run("sessions", query="apple")
+    lore.restart()
+    shutil.rmtree(lore.store.paths.cache / "sessions")
+    batches, call = [], Child.call
+
+    def counted(child, function, batch):
+        batches.append(batch)
+        return call(child, os._exit, 1) if children_die else call(child, function, batch)
+
+    monkeypatch.setattr(Child, "call", counted)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(bulk, "_INLINE_BYTES", 0)
+    monkeypatch.setattr(bulk, "_BATCH_BYTES", 1500)
+    assert lore.run("sessions", query="apple") == expected
+    assert len(expected.results) == sum(map(len, batches)) == 6 and len(batches) > 1
 
 
 def test_a_damaged_or_deleted_cache_is_rebuilt(lore, project):

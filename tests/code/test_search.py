@@ -1,15 +1,20 @@
 import json
 import os
 import threading
+from itertools import zip_longest
 
+import numpy as np
 import pytest
 from pi_lore.core.api.bridge import Listen
 from pi_lore.core.bridges import Bridge
 from pi_lore.core.errors import BadInputError, NotFoundError
+from pi_lore.core.settings.code import CodeSettings
 from pi_lore.memory.litellm_loader import load_litellm
+from pi_lore.workspace.child import Child
 from pi_lore.workspace.code import search
-from pi_lore.workspace.code.analysers import Analyser
+from pi_lore.workspace.code.cache import Cache
 from pi_lore.workspace.code.service import CodeIndexes
+from pi_lore.workspace.code.tree import Tree
 
 from tests.support.lore import git, wait_for
 
@@ -77,6 +82,49 @@ def test_unchanged_chunks_are_never_embedded_twice(lore, project, tmp_path, writ
     assert lore.run("stats").embedding_cache.hits >= 4
 
 
+def test_two_work_trees_that_are_indexed_at_once_share_their_vectors(project, tmp_path, write):
+    write({"a.py": "".join(f"def step_{number}():\n    return {number}\n" for number in range(50))})
+    cache, embedded = Cache(tmp_path / "cache.db"), []
+
+    def embed(texts):
+        embedded.extend(texts)
+        return np.ones((len(texts), 4), np.float32)
+
+    def rounds():
+        tree = Tree(project, tmp_path, cache)
+        list(tree.update(tree.scan(CodeSettings()), low_priority=False))
+        list(tree.load_vectors("model"))
+        yield from tree.embed("model", tree.table.by_path["a.py"], embed)
+        assert tree.table.vector_share() == 1
+
+    list(zip_longest(rounds(), rounds()))
+    cache.close()
+    assert len(embedded) == 50
+
+
+def test_a_file_that_kills_the_parser_is_indexed_by_lines(lore, write, monkeypatch):
+    lore.configure(KEYWORDS_ONLY)
+    write(many_files(101) | {"pkg/bad.py": "def poison():\n    pass\n"})
+    call = Child.call
+
+    def exit_on_poison(child, function, sources):
+        is_fatal = any(b"poison" in data for data, _ in sources)
+        return call(child, os._exit, 1) if is_fatal else call(child, function, sources)
+
+    monkeypatch.setattr(Child, "call", exit_on_poison)
+    assert [(hit.path, hit.symbol) for hit in lore.run("code", query="poison").results] == [("pkg/bad.py", "")]
+    assert lore.run("code", query="handler_0").results[0].symbol == "handler_0"
+
+
+def test_work_that_nobody_asked_for_runs_at_low_priority():
+    children = [Child(low_priority=low) for low in (True, False)]
+    try:
+        assert [child.call(os.nice, 0) for child in children] == [min(19, os.nice(0) + 10), os.nice(0)]
+    finally:
+        for child in children:
+            child.close()
+
+
 def test_code_is_not_sent_to_a_hosted_embedder_unasked(lore):
     hosted = '[embedding]\nprovider = "litellm"\nmodel = "openai/any"\n'
     lore.configure(hosted)
@@ -85,17 +133,28 @@ def test_code_is_not_sent_to_a_hosted_embedder_unasked(lore):
     assert lore.store.part(CodeIndexes).vector_model() == "openai/any"
 
 
-def test_secrets_reach_neither_results_nor_the_cache(lore, write):
-    token, key_line = "ghp_" + "a1B2" * 9, "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2
-    key = "\n".join(["-----BEGIN " + "PRIVATE KEY-----", *[key_line] * 70, "-----END " + "PRIVATE KEY-----"])
-    write({"deploy.py": f'def deploy():\n    token = "{token}"\n', "notes.md": f"# deploy {token}\n{key}\ndeploy it\n"})
-    shown = (
-        lore.run("code", query="deploy").model_dump_json() + lore.run("task-context", query="deploy", mode="full").text
+@pytest.mark.parametrize("key_lines", [3, 70, 250])
+def test_secrets_reach_neither_results_nor_the_cache(lore, write, key_lines):
+    token, key_line, key_end = "ghp_" + "a1B2" * 9, "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2, "ZxQwErTy"
+    key = "\n".join(
+        ["-----BEGIN " + "PRIVATE KEY-----", *[key_line] * key_lines, key_end, "-----END " + "PRIVATE KEY-----"]
     )
-    assert "deploy.py" in shown
-    assert "notes.md" in shown
+    write({"deploy.py": f'def deploy():\n    token = "{token}"\n', "notes.md": f"# deploy {token}\n{key}\ndeploy it\n"})
+    write({"deploy.js": f'const users = {{\n  "{token}": function () {{\n    deploy();\n  }},\n}};\n'})
+    shown = "".join(
+        lore.run("code", query=query).model_dump_json() + lore.run("task-context", query=query, mode="full").text
+        for query in ("deploy", "end private key")
+    )
+    assert all(path in shown for path in ("deploy.py", "deploy.js", "notes.md"))
     cached = b"".join(path.read_bytes() for path in (lore.store.paths.cache / "code").iterdir()).decode("latin-1")
-    assert [secret for secret in (token, key_line) if secret in shown + cached] == []
+    assert [secret for secret in (token, key_line, key_end) if secret in shown + cached] == []
+
+
+def test_code_that_handles_keys_is_shown_whole(lore, write):
+    body = ['strip("-----BEGIN ' + 'PRIVATE KEY-----")', "removeLineSeparators()", 'strip("-----END")']
+    write({"pem.py": "def load():\n" + "".join(f"    {line}\n" for line in body)})
+    text = lore.run("task-context", query="load", mode="full").text
+    assert [line for line in body if line not in text] == []
 
 
 def test_a_session_indexes_a_git_project_with_progress_in_the_footer(lore, write):
@@ -130,8 +189,8 @@ def test_nothing_else_is_indexed_unasked(lore, project, scratch_home):
 def test_the_agent_is_told_when_the_index_is_partial(lore, write, monkeypatch):
     lore.configure(KEYWORDS_ONLY)
     write(many_files(120))
-    release, run = threading.Event(), Analyser.run
-    monkeypatch.setattr(Analyser, "run", lambda self, sources: release.wait(60) and run(self, sources))
+    release, call = threading.Event(), Child.call
+    monkeypatch.setattr(Child, "call", lambda *arguments: release.wait(60) and call(*arguments))
     monkeypatch.setattr(search, "_PATIENCE_SECONDS", 0)
     reply = lore.run("code", {"surface": "tool"}, query="handler_5")
     assert reply.partial

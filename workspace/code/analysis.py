@@ -21,6 +21,10 @@ from ..syntax.definitions import definitions_in
 from ..syntax.headings import headings_in
 from ..syntax.languages import language_of
 from .chunks import Chunk, chunks_of, source_lines
+from .masking import without_private_keys
+
+Source = tuple[bytes, str]
+"""A file's content and language."""
 
 _GIST_CHARS = 420
 _PUNCTUATION = {code: chr(code) if chr(code).isalnum() or chr(code) == "_" else " " for code in range(128)}
@@ -66,9 +70,8 @@ def digest(data: bytes) -> str:
 @cache
 def _method() -> str:
     """A hash of the code that makes an analysis, so that an upgrade never trusts what another version cached."""
-    modules = [
-        inspect.getmodule(used) for used in (analyse, chunks_of, definitions_in, headings_in, language_of, words)
-    ]
+    steps = (analyse, chunks_of, definitions_in, headings_in, language_of, without_private_keys, words)
+    modules = map(inspect.getmodule, steps)
     return digest("".join([VERSION, *(inspect.getsource(module) for module in modules if module)]).encode())[:8]
 
 
@@ -125,13 +128,28 @@ def gist_of(chunk: Chunk, lines: Sequence[str]) -> str:
     return _NOT_A_WORD.sub(" ", _CASE_CHANGE.sub(" ", text)).strip().lower()[:_GIST_CHARS]
 
 
+def _with_masked_names(chunks: list[Chunk]) -> list[Chunk]:
+    """A heading, or the key of an object, can hold a secret. Few files have one, so all names are checked at once."""
+    names = "\n".join({name for chunk in chunks for name in (chunk.symbol, *dict(chunk.defines))})
+    if mask_secrets(names) == names:
+        return chunks
+    return [
+        chunk._replace(
+            symbol=mask_secrets(chunk.symbol), defines=[(mask_secrets(name), row) for name, row in chunk.defines]
+        )
+        for chunk in chunks
+    ]
+
+
 def analyse(data: bytes, language: str) -> Analysis:
     lines = source_lines(data) or []
-    chunks = chunks_of(lines, language)
-    if language == "document":
-        chunks = [chunk._replace(symbol=mask_secrets(chunk.symbol)) for chunk in chunks]
+    chunks = _with_masked_names(chunks_of(lines, language))
     texts = ["\n".join(lines[chunk.first : chunk.last + 1]) for chunk in chunks]
     keys = list(map(keys_of, texts))
     groups = [*map(Counter, keys), *map(_name_keys, chunks), Counter(chain.from_iterable(keys))]
     gists = [digest(f"{chunk.symbol}\n{text}".encode()) for chunk, text in zip(chunks, texts, strict=True)]
     return Analysis(chunks, gists, [len(group) for group in groups], _packed(groups))
+
+
+def analyse_all(sources: list[Source]) -> list[bytes]:
+    return [analyse(*source).to_bytes() for source in sources]

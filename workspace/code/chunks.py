@@ -7,14 +7,12 @@ from typing import Literal, NamedTuple
 from ..syntax.definitions import Definition, definitions_in
 from ..syntax.headings import headings_in
 from .eligible import decode_source, is_minified
+from .masking import without_private_keys
 
 ChunkKind = Literal["function", "type", "value", "section", "lines"]
 
 _MOST_ROWS = 60
 _MOST_CHARS = 4000
-_PRIVATE_KEY = re.compile(
-    r"(?s)-----BEGIN[A-Z ]*PRIVATE KEY[A-Z ]*-----.{0,12000}?(?:-----END[A-Z ]*-----|\Z)",
-)
 _HAS_WORD = re.compile(r"\w")
 
 
@@ -30,17 +28,9 @@ class Chunk(NamedTuple):
 
 
 def source_lines(data: bytes) -> list[str] | None:
-    """None for a binary or minified file. A private key is blanked, since a chunk could start inside one."""
+    """None for a binary or minified file."""
     text = decode_source(data)
-    if text is None or is_minified(text):
-        return None
-    if "PRIVATE KEY" in text:
-        text = _PRIVATE_KEY.sub(_blank_key, text)
-    return text.split("\n")
-
-
-def _blank_key(block: re.Match[str]) -> str:
-    return re.sub(r"[A-Za-z0-9+/=]{20,}", "[masked]", block[0])
+    return None if text is None or is_minified(text) else without_private_keys(text).split("\n")
 
 
 def chunks_of(lines: list[str], language: str) -> list[Chunk]:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from ...core.text import printable
-from ...memory.redact import mask_secrets
 from .analysis import keys_of
 from .chunks import Chunk
+from .masking import mask_in_place
 
 _LINE_CHARS = 140
 # A secret's name may stand on the line before its value.
@@ -14,11 +14,7 @@ _CONTEXT_ROWS = 2
 
 def masked_rows(lines: list[str], first: int, last: int) -> dict[int, str]:
     start = max(0, first - _CONTEXT_ROWS)
-    raw = lines[start : last + 1 + _CONTEXT_ROWS]
-    masked = mask_secrets("\n".join(raw)).split("\n")
-    if len(masked) != len(raw):  # a secret spanned lines: what differs from here on cannot be told apart
-        kept = set(masked)
-        masked = [line if line in kept else "[secret]" for line in raw]
+    masked = mask_in_place("\n".join(lines[start : last + 1 + _CONTEXT_ROWS])).split("\n")
     return {row: printable(line) for row, line in enumerate(masked, start) if first <= row <= last}
 
 

@@ -1,5 +1,6 @@
 """One work tree's index, and bringing it up to date."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -12,19 +13,20 @@ from ...core.errors import LoreError
 from ...core.settings.code import CodeSettings
 from ...memory.embedding.encoder import Floats
 from ...memory.redact import mask_secrets
+from ..child import Child, ChildError, children_for
 from ..syntax.languages import language_of
-from .analysers import Analyser, Source
-from .analysis import Analysis, analyse, analysis_key, gist_of
+from .analysis import Analysis, Source, analyse, analyse_all, analysis_key, gist_of
 from .cache import Cache
 from .chunks import Chunk, source_lines
 from .listing import Listing, Stamp
 from .roles import role_of
 from .table import ROLES, IndexedFile, Table, Vectors
 
+log = logging.getLogger(__name__)
+
 _BATCH_FILES = 100
 # Less than this is parsed in about the time that a child takes to start.
 _INLINE_BYTES = 200_000
-_MOST_CHILDREN = 4
 _BATCH_CHUNKS = 16
 
 Embed = Callable[[list[str]], Floats | None]
@@ -63,12 +65,12 @@ class Tree:
         """Index these files, yielding how many are done after each round."""
         paths = list(changed)
         batches = [paths[start : start + _BATCH_FILES] for start in range(0, len(paths), _BATCH_FILES)]
-        width = max(1, min(len(batches), _MOST_CHILDREN, os.cpu_count() or 1))
-        analysers = [Analyser(low_priority=low_priority) for _ in range(width)]
-        lanes = [ThreadPoolExecutor(1, thread_name_prefix="code-analysis") for _ in analysers]
+        width = children_for(len(batches))
+        children = [Child(low_priority=low_priority) for _ in range(width)]
+        lanes = [ThreadPoolExecutor(1, thread_name_prefix="code-analysis") for _ in children]
         try:
             futures = [
-                lanes[number % width].submit(self._analysed, batch, analysers[number % width], len(batches) > 1)
+                lanes[number % width].submit(self._analysed, batch, children[number % width], len(batches) > 1)
                 for number, batch in enumerate(batches)
             ]
             done = 0
@@ -83,9 +85,9 @@ class Tree:
         finally:
             for lane in lanes:
                 lane.shutdown(wait=False, cancel_futures=True)
-            for lane, analyser in zip(lanes, analysers, strict=True):
+            for lane, child in zip(lanes, children, strict=True):
                 lane.shutdown()
-                analyser.close()
+                child.close()
 
     def lines_of(self, file: IndexedFile) -> list[str] | None:
         """None if the file is no longer as it was indexed. The next scan then takes it up."""
@@ -109,14 +111,15 @@ class Tree:
 
     def embed(self, model: str, file: IndexedFile, embed: Embed) -> Generator[int]:
         """Embed what a file still lacks, yielding how many chunks each round took."""
-        self._take_cached(model, [file])
-        known = self.table.vectors.rows
-        wanted = {gist: chunk for gist, chunk in zip(file.gists, file.chunks, strict=True) if gist not in known}
-        lines = self.lines_of(file) if wanted else None
-        gists = list(wanted)
-        for start in range(0, len(gists) if lines else 0, _BATCH_CHUNKS):
-            batch = gists[start : start + _BATCH_CHUNKS]
-            vectors = embed([_masked_gist(wanted[gist], lines or []) for gist in batch])
+        chunks = dict(zip(file.gists, file.chunks, strict=True))
+        lines: list[str] | None = None
+        while self.table.vectors.model == model:
+            # In every round, because another work tree may be embedding the same file.
+            self._take_cached(model, [file])
+            batch = [gist for gist in chunks if gist not in self.table.vectors.rows][:_BATCH_CHUNKS]
+            if not batch or not (lines := lines or self.lines_of(file)):
+                return
+            vectors = embed([_masked_gist(chunks[gist], lines) for gist in batch])
             if vectors is None:
                 raise NoVectorsError("The embedding model is unavailable. `pi-lore status` says why.")
             stored = {gist: vector.astype(np.float16) for gist, vector in zip(batch, vectors, strict=True)}
@@ -149,7 +152,7 @@ class Tree:
             return None
 
     def _analysed(
-        self, paths: Sequence[str], analyser: Analyser, is_bulk: bool
+        self, paths: Sequence[str], child: Child, is_bulk: bool
     ) -> tuple[list[tuple[str, str, Analysis]], list[str]]:
         """The analysis of each file whose content changed, and the files that cannot be read."""
         sources: dict[str, Source] = {}
@@ -166,12 +169,23 @@ class Tree:
         stored = self._cache.get(sources) if sources else {}
         if missing := {key: source for key, source in sources.items() if key not in stored}:
             if is_bulk or sum(len(data) for data, _ in missing.values()) > _INLINE_BYTES:
-                made = analyser.run(list(missing.values()))
+                made = _analysed_in(child, list(missing.values()))
             else:
-                made = [analyse(*source).to_bytes() for source in missing.values()]
+                made = analyse_all(list(missing.values()))
             stored |= (fresh := dict(zip(missing, made, strict=True)))
             self._cache.put(fresh)
         return [(path, key, Analysis.from_bytes(stored[key])) for path, key in keys.items()], unreadable
+
+
+def _analysed_in(child: Child, sources: list[Source]) -> list[bytes]:
+    """A file on which a grammar crashes or hangs is found by halving, and is cut by lines instead."""
+    try:
+        return child.call(analyse_all, sources)
+    except ChildError:
+        if half := len(sources) // 2:
+            return _analysed_in(child, sources[:half]) + _analysed_in(child, sources[half:])
+    log.warning("A %s file could not be parsed and is indexed by lines", sources[0][1])
+    return [analyse(sources[0][0], "text").to_bytes()]
 
 
 def _masked_gist(chunk: Chunk, lines: list[str]) -> str:

@@ -8,9 +8,9 @@ from ...core.api.compression import Compressed, CompressRequest, Strategy
 from ...core.errors import BadInputError
 from ...core.text import estimate_tokens, well_formed
 from ...memory.call import Call
-from ...memory.redact import mask_secrets
 from ...memory.stats import Stats
 from ..code.eligible import decode_source, is_secret_file
+from ..code.masking import mask_in_place
 from ..syntax.languages import language_of
 from .choice import choose, guess_language
 from .code_structure import code_structure
@@ -63,7 +63,7 @@ def compress(call: Call, request: CompressRequest) -> Compressed:
         result = compress_text(request.text, request.strategy, request.path or "")
     elif request.path and "\0" not in request.path:
         text = _read(Path(call.caller.cwd) / Path(request.path.removeprefix("@")).expanduser())
-        result = compress_text(mask_secrets(text), request.strategy, request.path)
+        result = compress_text(mask_in_place(text), request.strategy, request.path)
     else:
         raise BadInputError("There is nothing to compress. Give a file's path, or text.")
     saved = result.tokens_before - result.tokens_after

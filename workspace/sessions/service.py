@@ -3,8 +3,8 @@
 import gc
 import os
 import threading
-from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,9 @@ from ...core.records.memory import Memory
 from ...core.records.note import Note
 from ...memory.store import Part, Store
 from ...memory.transcripts.reader import read_pi_header
+from .bulk import Reading, extracts
 from .cache import ExtractCache
-from .extract import Extract, Message, Signature, extract, signatures_in
+from .extract import Extract, Message, Signature, signatures_in
 from .folding import fold
 from .query import Clause
 from .ranking import Ranking
@@ -77,8 +78,7 @@ class Sessions(Part):
             due = [(folder, path) for folder in map(self._folder, scope.folders) for path in self._due(folder, scope)]
             is_long = len(due) >= _FILES_WORTH_A_BAR
             with _collector_paused() if is_long else nullcontext():
-                for done, (folder, path) in enumerate(due, start=1):
-                    self._load(folder, path, scope)
+                for done, _ in enumerate(self._load(due, scope), start=1):
                     if progress and is_long:
                         progress(done, len(due))
             self._ranking.commit()
@@ -151,7 +151,21 @@ class Sessions(Part):
         ]
         return list(dict.fromkeys(changed + unread))
 
-    def _load(self, folder: _Folder, name: str, scope: Scope) -> None:
+    def _load(self, due: list[tuple[_Folder, str]], scope: Scope) -> Iterator[None]:
+        """Yields once for each file."""
+        unread: list[tuple[_Folder, str, Reading]] = []
+        for folder, name in due:
+            if reading := self._open(folder, name, scope):
+                unread.append((folder, name, reading))
+            else:
+                yield
+        with closing(extracts([reading for _, _, reading in unread])) as results:
+            for (folder, name, _), result in zip(unread, results, strict=True):
+                self._take(folder, name, result)
+                yield
+
+    def _open(self, folder: _Folder, name: str, scope: Scope) -> Reading | None:
+        """What must be read of a file, unless its header or the cache settles it."""
         path, signature = str(Path(folder.path, name)), folder.signatures[name]
         old = folder.files.get(name, _File())
         self._hide(old)
@@ -159,18 +173,24 @@ class Sessions(Part):
         self.store.report(f"session {name}", None)
         try:
             header = read_pi_header(Path(path))
-            file.cwd = os.path.realpath(header.cwd or os.sep) if header else ""
-            if header and scope.cwd in (None, file.cwd):
-                earlier = old.extract or self._cache.load(path)
-                file.is_cached = earlier is not None and earlier is not old.extract and earlier.signature == signature
-                file.extract = earlier if file.is_cached else extract(path, signature, header, earlier)
-        except FileNotFoundError:
-            return
         except OSError as error:
-            self.store.report(f"session {name}", f"Cannot read {path}: {error.strerror}. Check its permissions.")
-        if file.extract is None:
-            self._on_disk(partial(self._cache.discard, path))
-        self._show(folder, file, is_new=True)
+            return self._take(folder, name, error)
+        file.cwd = os.path.realpath(header.cwd or os.sep) if header else ""
+        if header is None or scope.cwd not in (None, file.cwd):
+            return self._take(folder, name, None)
+        earlier = old.extract or self._cache.load(path)
+        file.is_cached = earlier is not None and earlier is not old.extract and earlier.signature == signature
+        return self._take(folder, name, earlier) if file.is_cached else Reading(path, signature, header, earlier)
+
+    def _take(self, folder: _Folder, name: str, result: Extract | OSError | None) -> None:
+        path, file = str(Path(folder.path, name)), folder.files[name]
+        if isinstance(result, Extract):
+            file.extract = result
+            self._show(folder, file, is_new=True)
+            return
+        if result is not None and not isinstance(result, FileNotFoundError):
+            self.store.report(f"session {name}", f"Cannot read {path}: {result.strerror}. Check its permissions.")
+        self._on_disk(partial(self._cache.discard, path))
 
     def _show(self, folder: _Folder, file: _File, *, is_new: bool) -> None:
         """Make a file's views, and cache its extract unless it holds something that is withheld."""

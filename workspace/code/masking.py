@@ -1,0 +1,37 @@
+"""Masking the secrets in a file so that every line keeps its number."""
+
+import re
+
+from ...memory.redact import MASK, mask_secrets
+
+_KEY_HEADER = re.compile(r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)")
+_KEY = re.compile(rf"{_KEY_HEADER.pattern}((?:[^-]++|-(?!----))*+)")
+_BASE_64 = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{4,}")
+_BETWEEN_LINES = re.compile(r"(?:\\[rn]|\W){1,200}")
+_SHORTEST_LINE = 16
+_LONGEST_NAME = 40
+
+
+def without_private_keys(text: str) -> str:
+    """For a whole file, since a part of it could start inside a key, where nothing says what it is."""
+    return _KEY.sub(lambda key: key[1] + _blanked(key[2]), text) if "PRIVATE KEY" in text else text
+
+
+def mask_in_place(text: str) -> str:
+    """Given a key's header, `mask_secrets` would join all the lines up to its end into one."""
+    return "".join(map(mask_secrets, _KEY_HEADER.split(without_private_keys(text))))
+
+
+def _blanked(body: str) -> str:
+    """Code that only names the header keeps its words. A key's short last lines are known by the line before."""
+    masked_to: int | None = None
+
+    def blank(run: re.Match[str]) -> str:
+        nonlocal masked_to
+        is_line = len(run[0]) > _LONGEST_NAME or (len(run[0]) >= _SHORTEST_LINE and not run[0].isalpha())
+        if is_line or (masked_to is not None and _BETWEEN_LINES.fullmatch(body, masked_to, run.start())):
+            masked_to = run.end()
+            return MASK
+        return run[0]
+
+    return _BASE_64.sub(blank, body)
