@@ -120,6 +120,41 @@ def test_a_file_is_outlined_and_the_saving_is_counted(lore, project):
             lore.run("compress", path=refused)
 
 
+def test_masking_a_key_moves_no_line_number(lore, project):
+    key = "\n".join(
+        ["-----BEGIN " + "PRIVATE KEY-----", *["MIIEvQIBADANBgkq" * 4] * 25, "-----END " + "PRIVATE KEY-----"]
+    )
+    (project / "a.py").write_text(f'KEY = """{key}"""\ndef sign(data):\n' + "    data.step()\n" * 100)
+    outline = lore.run("compress", path="a.py").text
+    assert outline.endswith("\n28-128 def sign(data):")
+    assert "MIIE" not in outline
+
+
+def test_an_outline_names_each_import_once():
+    source = "from a import (\n    B as B,\n    C as CD,\n)\n\n@cached\ndef run():\n" + "    step()\n" * 200
+    assert compress_text(source).text == "1 from a import B, C as CD\n@cached\n7-207 def run():"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "constraint"),
+    [
+        ("Go on. Never edit these:\n\n- schema.sql\n- api/v1.py\nThanks", "Never edit these: schema.sql; api/v1.py"),
+        ("Don’t run this one:\nmake deploy", "Don't run this one: make deploy"),
+        ("Rules:\n1. Tabs in Makefiles", "Tabs in Makefiles"),
+    ],
+)
+def test_a_constraint_keeps_the_list_that_it_introduces(prompt, constraint):
+    summary = summarise_for_compaction([said("user", "Port the importer."), said("user", prompt)], None)
+    assert f"oldest first\n- {constraint}\n\n" in summarise_for_compaction([said("user", "Go on.")], summary)
+
+
+def test_the_next_step_is_the_one_that_the_reply_names():
+    reply = said("assistant", "The next big task is the dates. It is the largest remaining part.")
+    assert "## Next step\n- The next big task is the dates.\n" in summarise_for_compaction(
+        [said("user", "Port it."), reply], None
+    )
+
+
 PIECES = ["def f(", "):", "{", "}", "# ", "User:", "```", '"""', "/*", "ERROR ", "===", "\n", "    ", "é\u2028", "x. "]
 
 

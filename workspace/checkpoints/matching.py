@@ -16,7 +16,13 @@ _FILLER = re.compile(
     r"a|an|the|this|that|it|its|i|we|you|us|me|my|our|your|s|d|and|or|to|of|on|in|at|for|from|with|up|off|back|was|"
     r"were|is|are|did|do|doing|had|have|been|what|where|let|lets|please|can|could|would|want|like|ok|okay|now|so|hi|"
     r"hey|continue|resume|carry|keep|going|go|get|pick|finish|left|leave|stop|stopped|started|work|working|task|"
-    r"session|time|last|latest|previous|earlier|yesterday|today|morning|week|checkpoint|restore|again|thanks"
+    r"session|time|last|latest|previous|earlier|yesterday|today|morning|week|checkpoint|restore|again|thanks|"
+    r"stuff|things?|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+)
+# Words that half of all tasks share, as beginnings. Beside a more telling word, they alone name no task.
+_GENERAL = frozenset(
+    {"add", "adding", "bug", "change", "code", "featur", "file", "fix", "fixing", "implem", "issue", "migrat", "new"}
+    | {"page", "refact", "review", "test", "testin", "update", "updati", "write", "writin"}
 )
 _PROMPT_CHARS = 600
 
@@ -37,6 +43,8 @@ def best_match(checkpoints: Sequence[Checkpoint], words: str, branch: str) -> Ch
     def shared(checkpoint: Checkpoint) -> int:
         named = wanted & _topics(f"{checkpoint.id} {checkpoint.description}")
         detailed = wanted & _topics(" ".join([checkpoint.next_step, *checkpoint.files]))
+        if named <= _GENERAL and (wanted - detailed) - _GENERAL:
+            return 0
         return len(named) if len(named | detailed) >= min(2, len(wanted) / 2) else 0
 
     best = max(checkpoints, key=shared, default=None)

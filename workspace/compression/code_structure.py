@@ -11,6 +11,8 @@ _COMMENT_START = re.compile(r"\s*(?://|/\*|\*(?:\s|/|$)|#(?![\[a-z])|--\s)")
 _COMMENT_MARKS = re.compile(r"^[\s/*#!-]*(?:[rRuU]?(?:\"\"\"|'''))?|</?summary>|\*/|\"\"\"|'''")
 _CLOSERS = re.compile(r"[\s{}()\[\];,]*|\s*end\s*")
 _IMPORT_LIST = re.compile(r"import [\w, ]*\{|export (?:type )?\{|(?:pub )?use ")
+_PYTHON_NAMES = re.compile(r"(from \S+ import )(?:\((.+)\)|(.+))")
+_SAME_NAME = re.compile(r"\b(\w+) as (?=\1\b)")
 _ASSIGNS_DATA = re.compile(r"^[^(]* = (?:[\"'`\[{]|[\w.]+\((?<!require\())")
 # A syntax tree takes many times the memory of its text.
 _MOST_PARSED_CHARS = 1_500_000
@@ -105,6 +107,7 @@ def _numbered(
         definition.first == 0 for definition in starts.values()
     ):
         output.append(f"{mark} {opening}")
+    preambles = {row for definition in starts.values() for row in range(definition.first, definition.row)}
     rows = sorted(kept)
     position, previous = 0, -2
     while position < len(rows):
@@ -122,8 +125,12 @@ def _numbered(
         spaced = kept[row].expandtabs(4)
         indent = " " * min(4, (len(spaced) - len(spaced.lstrip()) + 3) // 4)
         statement = statement.removesuffix("{").rstrip()
+        if language == "python" and (imported := _PYTHON_NAMES.fullmatch(statement)):
+            statement = f"{imported[1]}{_SAME_NAME.sub('', imported[2] or imported[3])}"
         if definition is None:
-            output.append(f"{indent}{statement}" if row == previous + 1 else f"{indent}{row + 1} {statement}")
+            # A decorator is placed by the definition that follows it.
+            is_placed = row == previous + 1 or (statement.startswith("@") and row in preambles)
+            output.append(f"{indent}{statement}" if is_placed else f"{indent}{row + 1} {statement}")
         else:
             if definition.kind == "value" and len(statement) > _VALUE_CHARS and _ASSIGNS_DATA.search(statement):
                 statement = statement[:_VALUE_CHARS] + "…"

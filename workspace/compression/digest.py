@@ -17,6 +17,8 @@ _CONSTRAINT = re.compile(
     r"remember|not allowed|forbidden|off.limits|required?|at (?:most|least)|no (?:more|new|longer)|stick (?:to|with)|"
     r"from now on|under no|constraint|leave \S+ (?:alone|as|untouched)|(?:we|you) can(?:no|')t)\b|^(?:no \w|use |stop )"
 )
+_BULLET = r"^[ \t]*(?:[-*+•]|\d+[.)]|#+)[ \t]+"
+_INTRODUCED = re.compile(r"(?m)^(\w.*:)[ \t]*\n\n?((?:[ \t]*(?:[-*+•]|\d+[.)])[ \t].*\n?)+|.{1,200}$\n?)")
 _USER_DECISION = re.compile(
     r"(?i)\b(?:let'?s (?:use|go|keep|switch|stick|drop)|go(?:ing)? with|we(?:'ll| will) (?:use|go)|decided?|decision|"
     r"instead|switch to|settled on|agreed)\b|^(?:no,|actually\b)"
@@ -25,7 +27,8 @@ _ASSISTANT_DECISION = re.compile(
     r"(?i)\b(?:decided|decision:|chose|opted|going with|(?:we|i)(?:'ll| will) (?:use|go with|keep|store)|"
     r"settled on|instead of|rather than|root cause (?:is|was)|the (?:fix|solution) is|switched to)"
 )
-_NEXT = re.compile(r"(?i)\b(?:next steps?|next[,:]|next,? (?:i|we)\b|remaining|still need|to-?do|left to do)")
+_NEXT = re.compile(r"(?i)\bnext(?: \w+)? (?:steps?|tasks?|thing)\b|\bnext[,:]|\bnext (?:i|we|up)\b")
+_REMAINS = re.compile(r"(?i)\b(?:remaining|still needs?|to-?do|left to do)\b")
 _CHANGED = re.compile(r"(?i)\b(?:edit|modifi|updat|creat|chang|add|renam|delet|remov|fix|refactor)ed\b|\bwrote\b")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _PATH = re.compile(
@@ -107,15 +110,29 @@ def _statements(text: str) -> Iterator[str]:
     """The sentences of a message, without fenced code, quotations and pasted data."""
     for line in re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text).split("\n"):
         if not line.lstrip().startswith(("{", ">", "|", "at ", "$ ", "//")):
-            for sentence in sentences(re.sub(r"^\s*(?:[-*+•]|\d+[.)]|#+)\s+", "", line).replace("’", "'")):
+            for sentence in sentences(re.sub(_BULLET, "", line).replace("’", "'")):
                 yield one_line(sentence.replace("**", ""), _ITEM_CHARS)
+
+
+def _with_lists(text: str) -> str:
+    """A rule that ends in a colon, on one line with what it introduces: apart, neither says anything."""
+
+    def joined(listed: re.Match[str]) -> str:
+        *before, rule = sentences(listed[1])
+        if not _CONSTRAINT.search(rule.replace("’", "'")):
+            return listed[0]
+        items = [re.sub(_BULLET, "", line).strip(" .") for line in listed[2].split("\n") if line.strip()]
+        whole = f"{rule} {'; '.join(items)}"
+        lines = [whole] if len(whole) <= _ITEM_CHARS else [f"{rule} {item}" for item in items]
+        return "\n".join([*before, *lines, ""])
+
+    return _INTRODUCED.sub(joined, text)
 
 
 def _hear_user(digest: Digest, text: str) -> None:
     in_list = False
-    for statement in _statements(text):
-        introduces = statement.endswith(":")
-        if introduces:
+    for statement in _statements(_with_lists(text)):
+        if statement.endswith(":"):
             in_list = re.search(r"(?i)rules|constraints|requirements|\bwant\b|\bmust\b", statement) is not None
         elif statement.endswith("?") and not re.search(r"(?i)\b(?:keep|make sure|never|always|without)\b", statement):
             continue
@@ -135,12 +152,9 @@ def _hear_user(digest: Digest, text: str) -> None:
 def _hear_assistant(digest: Digest, text: str, *, has_tools: bool) -> None:
     """Its word on which files changed counts only where no tool call shows it."""
     statements = list(_statements(text))
-    for position, statement in enumerate(statements):
+    for statement in statements:
         if _ASSISTANT_DECISION.search(statement) and not statement.endswith(("?", ":")):
             _add(digest.decisions, f"Assistant: {statement}")
-        if _NEXT.search(statement):
-            has_list = statement.endswith(":") or len(statement) < 16
-            digest.next_step = one_line(" ".join(statements[position : position + (4 if has_list else 1)]), _ITEM_CHARS)
         if not has_tools and _CHANGED.search(statement):
             for path in _PATH.findall(statement):
                 if not any(known.endswith(path) for known in digest.files):
@@ -149,7 +163,17 @@ def _hear_assistant(digest: Digest, text: str, *, has_tools: bool) -> None:
             digest.errors.pop("reported", None)
         elif _STILL_BROKEN.search(statement):
             digest.errors["reported"] = statement
+    digest.next_step = _next_step(statements) or digest.next_step
     digest.last_reply = " ".join(statements)
+
+
+def _next_step(statements: list[str]) -> str:
+    """The last that names it outright, or else the first that says what remains."""
+    named = [at for at, statement in enumerate(statements) if _NEXT.search(statement)][-1:]
+    for at in named or [at for at, statement in enumerate(statements) if _REMAINS.search(statement)]:
+        has_list = statements[at].endswith(":") or len(statements[at]) < 16
+        return one_line(" ".join(statements[at : at + (4 if has_list else 1)]), _ITEM_CHARS)
+    return ""
 
 
 def _attempts(tool: str, target: str) -> list[str]:
