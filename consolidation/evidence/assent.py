@@ -16,8 +16,9 @@ _OPTION = re.compile(r"^[*_#]*\s?(?:[-*] |\d+[.)] |\(?[a-d][.)] |option \w\b).*"
 _ASKS_TO_CHOOSE = re.compile(r"\b(?:which|options?|alternatives?|either)\b", re.IGNORECASE)
 _ADVICE = re.compile(r"\b(?:recommend\w*|suggest\w*|i'd)\b", re.IGNORECASE)
 _PICK = re.compile(r"\b(?:option (\w)|the (first|second|third|last|former|latter))\b", re.IGNORECASE)
-_PLACES = {"first": 0, "former": 0, "second": 1, "third": 2, "last": -1, "latter": -1}
-_PLACES |= {mark: place for marks in ("1234", "abcd") for place, mark in enumerate(marks)}
+_PLACES = {"first": 0, "former": 0, "second": 1, "third": 2, "last": -1, "latter": -1} | {
+    mark: place for marks in ("1234", "abcd") for place, mark in enumerate(marks)
+}
 _OWN_CHOICE = re.compile(r"^\W*\w+\W+(?:let's )?(?:use|go with|switch to) (\S+)\W*$", re.IGNORECASE)
 
 

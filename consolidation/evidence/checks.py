@@ -11,6 +11,7 @@ from .phrasing import has_other_number, stored_text
 from .reading import Reading, UnsupportedError
 from .speakers import cite, has_failed, weigh_other, weigh_user
 from .stance import contradicts, denies, stance_of
+from .subjects import is_about_another, may_end
 from .voices import Passage, find_quote, own_sentences, plain
 
 _MAX_ENTITIES = 8
@@ -127,7 +128,7 @@ def _build(proposal: Proposal, passage: Passage, kind: FactKind, evidence: list[
     entities = [name for name in proposal.entities if len(name) <= _LONGEST_ENTITY and share(terms(name), named) > 0]
     outdated = [reading.known[number - 1] for number in proposal.replaces if 0 < number <= len(reading.known)]
     weak = passage.voice in ("assistant", "summary")
-    return Claim(
+    claim = Claim(
         owner=GLOBAL if from_user and _is_global(proposal, passage.sentence, kind) else passage.episode.owner,
         category=kind,
         text=proposal.text,
@@ -139,8 +140,12 @@ def _build(proposal: Proposal, passage: Passage, kind: FactKind, evidence: list[
         additive=proposal.additive,
         confidence=min(proposal.confidence, _WEAK_CONFIDENCE) if weak else proposal.confidence,
         evidence=tuple(evidence),
-        replaces=() if proposal.rejected else tuple(fact.id for fact in outdated),
     )
+    quoted = " ".join([passage.sentence, *(item.quote for item in evidence[1:] if item.speaker == "assistant")])
+    if is_about_another(claim, quoted, reading.known):
+        raise UnsupportedError("the quote is about another subject")
+    ended = (fact.id for fact in outdated if not claim.rejected and may_end(claim, fact, quoted, reading.known))
+    return claim.model_copy(update={"replaces": tuple(ended)})
 
 
 def _is_global(proposal: Proposal, sentence: str, kind: FactKind) -> bool:

@@ -11,6 +11,9 @@ from ...core.text import one_line, plural
 from ..call import Call
 from ..facts.copies import came_together, facts_stated_by, is_copy, notes_stating, states
 from ..facts.forgotten import Forgotten
+from ..facts.slots import pairing_of
+from ..facts.table import FactTable
+from ..facts.view import in_other_scope
 from ..facts.withdraw import withdraw
 from ..journal import Change
 from ..notes.service import Notes
@@ -36,12 +39,15 @@ def forget(call: Call, short_id: str) -> Forgot:
 
 def saying_the_same(call: Call, memory: Memory) -> tuple[list[Memory], list[Memory]]:
     """The facts or notes that are mere copies of `memory`, and those that say it but stand on their own."""
+    pairs: list[tuple[Memory, bool]]
     if isinstance(memory, Note):
         facts = [fact for fact in facts_stated_by(call.store, memory, call.project) if fact.status == "current"]
         pairs = [(fact, is_copy(memory, fact) or came_together(memory, fact)) for fact in facts]
     elif isinstance(memory, Fact):
         notes = notes_stating(call.store, memory, call.project)
         pairs = [(note, is_copy(note, memory) and (note.owner != GLOBAL or memory.owner == GLOBAL)) for note in notes]
+        others = in_other_scope(call.store.part(FactTable), memory, call.project)
+        pairs += [(fact, memory.owner == GLOBAL) for fact in others if pairing_of(fact)[2] == pairing_of(memory)[2]]
     else:
         return [], []
     return [other for other, is_mere in pairs if is_mere], [other for other, is_mere in pairs if not is_mere]

@@ -1,5 +1,8 @@
 """Slots, and which facts cannot hold at once."""
 
+import re
+from functools import lru_cache
+
 from ...core.records.fact import Claim, Fact
 from .entities import THE_PROJECT, THE_USER, entity_key
 from .wording import words
@@ -14,15 +17,22 @@ _RELATIONS = frozenset(
         *("features", "technology", "stack", "tech stack", "integrates with"),
     )
 )
+# A model calls one slot ("api", "port") today and ("API server", "port number") tomorrow.
+_PADDING = re.compile(r"^(?:listening|current)(?=.)|(?<=.)(?:server|service|number|setting)$")
+
+
+@lru_cache(maxsize=65_536)
+def _bare(name: str) -> str:
+    return _PADDING.sub("", entity_key(name))
 
 
 def slot_of(fact: Fact | Claim) -> tuple[str, str, str]:
-    return fact.owner, entity_key(fact.subject), entity_key(fact.attribute)
+    return fact.owner, _bare(fact.subject), _bare(fact.attribute)
 
 
 def pairing_of(fact: Fact | Claim) -> tuple[str, str, str]:
     """A subject with a value, whatever the attribute was called."""
-    return fact.owner, entity_key(fact.subject), entity_key(fact.value)
+    return fact.owner, _bare(fact.subject), entity_key(fact.value)
 
 
 def holds_many(fact: Fact | Claim) -> bool:
@@ -42,6 +52,11 @@ def related_subjects(one: Fact | Claim, other: Fact | Claim) -> bool:
         return True
     ours, theirs = words(one.subject.replace("-", " ")), words(other.subject.replace("-", " "))
     return bool(ours and theirs) and (ours <= theirs or theirs <= ours)
+
+
+def is_general(fact: Fact | Claim) -> bool:
+    """Whether its subject is the project or the user, which says nothing of what it is about."""
+    return entity_key(fact.subject) in (THE_PROJECT, THE_USER)
 
 
 def are_rivals(one: Fact, other: Fact) -> bool:

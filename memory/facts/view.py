@@ -11,11 +11,13 @@ from ...core.records.project import Project
 from ..lifecycle.marks import Marks
 from ..store import Store
 from .copies import CorrectedNotes, facts_stated_by, is_copy
+from .entities import THE_PROJECT, THE_USER
 from .forgotten import Forgotten
 from .rules import PreferenceNotes, is_strong_preference
-from .slots import are_rivals, holds_many, pairing_of, slot_of
+from .slots import are_rivals, holds_many, is_general, pairing_of, slot_of
 from .table import FactTable
 from .upkeep import Upkeep
+from .wording import leaves
 
 
 def offered(store: Store, fact: Fact, project: Project) -> str | None:
@@ -110,13 +112,32 @@ def standing_rules(store: Store, project: Project) -> list[Memory]:
     ]
 
 
+def in_other_scope(table: FactTable, fact: Fact, project: Project) -> list[Fact]:
+    """The current facts in the same slot: this project's for a global fact, and the global ones for this project's."""
+    if fact.owner not in (GLOBAL, project.id):
+        return []
+    _, subject, attribute = slot_of(fact)
+    owner = project.id if fact.owner == GLOBAL else GLOBAL
+    subjects = (THE_PROJECT, THE_USER) if is_general(fact) else (subject,)
+    found = (other for subject in subjects for other in table.find("slot", (owner, subject, attribute)))
+    return [other for other in found if other.status == "current"]
+
+
+def _gives_up(later: Fact, fact: Fact) -> bool:
+    return any(item.at > fact.confirmed_at and leaves(item.quote, fact.value) for item in later.evidence)
+
+
 def _overruled_by(table: FactTable, fact: Fact, project: Project) -> Fact | None:
-    """A fact that takes this one's place only here: this branch's own, or the project's over a global one."""
-    if fact.owner == GLOBAL and not holds_many(fact) and not fact.rejected:
-        local = fact.model_copy(update={"owner": project.id})
-        for other in table.find("slot", slot_of(local)):
-            if other.status == "current" and any(e.is_users for e in other.evidence) and are_rivals(local, other):
-                return other
+    """A fact that takes this one's place only here: this branch's own, or one of the other scope.
+
+    The project's value wins over a global one, unless the user gave it up in saying the global one.
+    """
+    if not holds_many(fact) and not fact.rejected:
+        for other in in_other_scope(table, fact, project):
+            if any(e.is_users for e in other.evidence) and not holds_many(other) and not other.rejected:
+                own, shared = (other, fact) if fact.owner == GLOBAL else (fact, other)
+                if other is (shared if _gives_up(shared, own) else own):
+                    return other
     if fact.owner == project.id and not fact.unmerged:
         for other in table.find("unmerged", project.id, project.branch):
             if other.status == "current" and are_rivals(fact, other):

@@ -232,3 +232,60 @@ def test_only_a_run_of_that_test_shows_that_it_passes(lore, command, output, quo
     turn(lore, "Fix the migration test.", text, tools=shell(command, output))
     learn(lore, fact(quote, "passes", "project_state", "migration test", "status", text))
     assert texts(lore) == [text] * passes
+
+
+def rules(lore):
+    return [rule.text for rule in standing_rules(lore.store, lore.call().project)]
+
+
+def state(lore, prompt, value, subject, attribute, kind="fact", **fields):
+    turn(lore, prompt)
+    return learn(lore, fact(prompt, value, kind, subject, attribute, **fields))
+
+
+@pytest.mark.parametrize("subject", ["service", "service B"])
+def test_one_service_moving_leaves_the_other_whatever_subject_the_model_gives(lore, subject):
+    for name in "AB":
+        state(lore, f"Service {name} uses Postgres.", "Postgres", f"service {name}", "database")
+    state(lore, "Service A moves to SQLite.", "SQLite", subject, "database", replaces=[1, 2])
+    assert "Service B uses Postgres." in texts(lore)
+
+
+def test_a_model_cannot_end_the_projects_facts_on_other_matters(lore):
+    state(lore, "We use Postgres in production.", "Postgres", "project", "database")
+    state(lore, "Always run lint before production deploys.", "lint", "user", "checks", "preference")
+    state(lore, "Production is on Fly.", "Fly", "project", "host", replaces=[1, 2])
+    assert len(facts(lore)) == 3
+    state(lore, "SQLite takes over from Postgres in production.", "SQLite", "project", "storage", replaces=[1, 2, 3])
+    assert [kept.value for kept in facts(lore, "superseded")] == ["Postgres"]
+
+
+def test_padding_in_the_slots_name_does_not_keep_the_old_port(lore):
+    state(lore, "The API runs on port 3000.", "3000", "api", "port")
+    state(lore, "The admin port of the API is 9000.", "9000", "api", "admin port")
+    state(lore, "The API now runs on port 4000.", "4000", "API server", "port number")
+    assert [kept.value for kept in facts(lore)] == ["9000", "4000"]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "holding"),
+    [
+        (("I always use npm.", "global"), ("Always use pnpm here.", "project"), 1),
+        (("Always use npm here.", "project"), ("Use pnpm everywhere, never npm.", "global"), 1),
+        (("Always use npm here.", "project"), ("I always use pnpm.", "global"), 0),
+    ],
+)
+def test_a_global_and_a_project_rule_on_one_matter_are_never_both_given(lore, first, later, holding):
+    for (prompt, scope), value in ((first, "npm"), (later, "pnpm")):
+        state(lore, prompt, value, {"global": "user"}.get(scope, scope), "installer", "preference", scope=scope)
+    assert rules(lore) == [(first, later)[holding][0]]
+
+
+def test_forgetting_a_rule_that_was_learned_in_both_scopes_takes_or_names_the_other(lore):
+    for scope in ("project", "global"):
+        state(lore, "I always use tabs.", "tabs", "user", "indentation", "preference", scope=scope)
+    own, shared = facts(lore)
+    assert f"{shared.short_id} also says it" in lore.run("forget", id=own.id).message
+    lore.run("undo")
+    lore.run("forget", id=shared.id)
+    assert facts(lore) == []
