@@ -36,6 +36,7 @@ class Client:
         self.caller: dict[str, Any] = {
             "cwd": str(folder),
             "surface": surface,
+            "in_agents_shell": bool(os.environ.get("PI_SESSION_ID")),
             "timezone": _local_zone(),
             "now": os.environ.get("PI_LORE_NOW") or None,
             "agent_dir": str(agent_folder()),

@@ -37,6 +37,8 @@ class Caller(Data):
 
     cwd: str
     surface: Surface = "cli"
+    in_agents_shell: bool = False
+    """A command that Pi's model ran in its shell tool. The user's own `!` commands are not."""
     timezone: str = "UTC"
     """An IANA name, or an offset such as +05:30."""
     now: str | None = None
@@ -52,4 +54,4 @@ class Caller(Data):
     @property
     def is_agent(self) -> bool:
         """Whether a model made this call, and not the user."""
-        return self.surface in ("tool", "mcp")
+        return self.surface in ("tool", "mcp") or self.in_agents_shell
