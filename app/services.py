@@ -1,5 +1,6 @@
 """The parts that a daemon opens when it starts, because they work in the background or report in status."""
 
+import gc
 import importlib
 import logging
 
@@ -32,3 +33,4 @@ def start_services(store: Store) -> None:
         except Exception as error:
             log.exception("%s did not start", name)
             store.report(name, str(error))
+    gc.freeze()  # or each full collection would hold up a prompt while it walks every module and fact

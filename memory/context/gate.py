@@ -7,6 +7,7 @@ whatever else ties it to the prompt: a code name, an entity, a date.
 import math
 import re
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from ...core.records.episode import Episode
 from ..index.terms import terms
@@ -69,6 +70,7 @@ class Gate:
         }
         self._identifiers = _as_terms(_IDENTIFIER.findall(reading.query[:_NAME_CHARS]))
         self._names = self._identifiers | _as_terms(_ERROR_CODE_OR_FILE.findall(reading.query[:_NAME_CHARS]))
+        self._all_rarity = sum(self._words.values())
         self._chance = self._chance_cosine()
 
     def bar(self, spent_share: float) -> float:
@@ -107,9 +109,9 @@ class Gate:
     def _coverage(self, hit: Hit) -> float:
         """As if the prompt had one more rare word, since all of a one-word prompt proves little."""
         is_foreign = hit.cosine is None and self._ranking.semantic
-        shared = [word for word in hit.shared_terms if not (is_foreign and _FOREIGN_GRAMMAR.fullmatch(word))]
+        shared = filterfalse(_FOREIGN_GRAMMAR.fullmatch, hit.shared_terms) if is_foreign else hit.shared_terms
         held = sum(self._words.get(word, 0) for word in shared)
-        return max(0, held - _SHARED_BY_CHANCE) / (sum(self._words.values()) + 1)
+        return max(0, held - _SHARED_BY_CHANCE) / (self._all_rarity + 1)
 
     def _naming(self, hit: Hit) -> float:
         """A report that names functions, none of which the hit knows, is most likely about other code."""

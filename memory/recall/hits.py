@@ -20,7 +20,7 @@ from ..store import Store
 from .pool import Pool
 from .question import Question
 from .quoting import best_passage
-from .signals import MOST_STANDING, Signals, standard_scores, total
+from .signals import MOST_STANDING, Signals, total
 from .types import Hit, Match, Query
 
 # Below this cosine, two texts have nothing to do with each other.
@@ -37,7 +37,8 @@ class Scored:
     question: Question
     pool: Pool
     signals: Signals
-    word_match: Mapping[int, float]
+    read: Mapping[str, Memory]
+    """Those that were read from the journal on the way."""
 
 
 @dataclass
@@ -61,7 +62,7 @@ def best_hits(store: Store, query: Query, scored: Scored, *, with_standing: bool
         if len(offers) >= query.limit + _SPARE_HITS:
             break
     offers.sort(key=lambda offer: (-offer.score, -offer.memory.at))
-    return _described(store, query, scored, ways, offers[: query.limit])
+    return _described(scored, ways, offers[: query.limit])
 
 
 def _ways(scored: Scored) -> dict[Match, Mask]:
@@ -89,7 +90,7 @@ def _offers(store: Store, query: Query, scored: Scored, matched: Mask) -> Iterat
         places = [place for place in places if not marks.is_archived(pool.ids[place])]
     step = query.limit + _SPARE_HITS
     for batch in (places[start : start + step] for start in range(0, len(places), step)):
-        memories = store.journal.get_many(pool.ids[place] for place in batch)
+        memories = store.journal.get_many({pool.ids[place] for place in batch} - scored.read.keys()) | {**scored.read}
         for place in batch:
             memory, score = memories.get(pool.ids[place]), scores.item(place)
             if isinstance(memory, Fact):
@@ -103,19 +104,18 @@ def _offers(store: Store, query: Query, scored: Scored, matched: Mask) -> Iterat
                 yield _Offer(place, memory, score)
 
 
-def _described(store: Store, query: Query, scored: Scored, ways: dict[Match, Mask], offers: list[_Offer]) -> list[Hit]:
+def _described(scored: Scored, ways: dict[Match, Mask], offers: list[_Offer]) -> list[Hit]:
     pool, closeness = scored.pool, scored.pool.closeness
     places = np.array([offer.place for offer in offers], np.intp)
     rows = pool.rows[places]
     holds = {term: (positions(held, rows) != NO_ROW).tolist() for term, held in pool.holders.items() if len(held)}
-    lexical, semantic = standard_scores(pool)
-    standouts = (lexical + semantic) / 2 if closeness else lexical
+    added = {name: values[places].tolist() for name, values in scored.signals.items()}
     all_rarity = sum(pool.rarities.values()) or 1
     hits: list[Hit] = []
     for number, offer in enumerate(offers):
         place, memory, visible = offer.place, offer.memory, offer.visible_terms
         shared = {t: pool.rarities[t] for t in holds if holds[t][number] and (visible is None or t in visible)}
-        signals = {name: value for name, values in scored.signals.items() if (value := values.item(place))}
+        signals = {name: values[number] for name, values in added.items() if values[number]}
         cosine = closeness.closest.item(place) if closeness else math.nan
         cosines = closeness.passages[closeness.starts[place] : closeness.starts[place + 1]] if closeness else None
         hit = Hit(
@@ -123,17 +123,14 @@ def _described(store: Store, query: Query, scored: Scored, ways: dict[Match, Mas
             score=offer.score,
             cosine=None if math.isnan(cosine) else cosine,
             lexical=pool.lexical.item(place),
-            standout=standouts.item(place),
             matched=tuple(way for way, found in ways.items() if found[place]),
             shared_terms={scored.question.terms[term]: len(pool.holders[term]) for term in shared},
             quote=partial(best_passage, memory, shared, scored.question.phrases, cosines),
             signals=signals | {"standing": offer.score - sum(signals.values())},
             coverage=sum(shared.values()) / all_rarity,
-            token_match=scored.word_match.get(place),
             exact="exact" in signals,
             hops=pool.hops.item(place) or None,
             label=offer.label,
-            outdated=tuple(view.outdated_parts(store, memory, query.project)),
         )
         hits.append(hit)
     return hits

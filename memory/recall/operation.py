@@ -26,6 +26,7 @@ _KINDS: dict[str | None, tuple[MemoryKind, ...]] = {
     "notes": ("note",),
 }
 _EXCERPT_CHARS = 500
+_NOT_CURRENT = "not current"
 # What an agent reads stays in its context and is paid for on every later call.
 _AGENT_RESULTS = 25
 _AGENT_WHOLE_CHARS = 24_000
@@ -80,14 +81,9 @@ def _fetch(call: Call, short_id: str) -> Recalled:
     if memory is None:
         raise NotFoundError(f"The memory {short_id} was forgotten. Search for what is known now.")
     store.part(Marks).record_use([memory.id], call.now)
-    outdated = tuple(view.outdated_parts(store, memory, call.project))
-    hit = Hit(memory, 0, outdated=outdated)
-    if isinstance(memory, Episode):
-        hit = Hit(view.visible_text(store, memory), 0, outdated=outdated)
-    elif isinstance(memory, Fact):
-        label, successor = view.offered(store, memory, call.project), view.successor(store, memory, call.project)
-        outdated = ((memory, successor),) if successor else ()
-        hit = Hit(memory, 0, label="not current" if label is None else label, outdated=outdated)
+    label = view.offered(store, memory, call.project) if isinstance(memory, Fact) else ""
+    visible = view.visible_text(store, memory) if isinstance(memory, Episode) else memory
+    hit = Hit(visible, 0, label=_NOT_CURRENT if label is None else label)
     whole = _whole(call, hit.memory)
     if call.caller.is_agent and len(whole) > _AGENT_WHOLE_CHARS:
         half = _AGENT_WHOLE_CHARS // 2
@@ -127,8 +123,17 @@ def _caveats(call: Call, hit: Hit) -> list[str]:
         caveats.append(memory.outcome)
     if isinstance(memory, Note) and memory.author == "agent":
         caveats.append("written by the agent")
-    caveats += [f"outdated since {iso_date(new.at, call.zone)}: {one_line(new.text, 200)}" for _, new in hit.outdated]
+    caveats += [
+        f"outdated since {iso_date(new.at, call.zone)}: {one_line(new.text, 200)}" for new in _successors(call, hit)
+    ]
     return [caveat for caveat in caveats if caveat]
+
+
+def _successors(call: Call, hit: Hit) -> list[Memory]:
+    if not isinstance(hit.memory, Fact):
+        return [new for _, new in view.outdated_parts(call.store, hit.memory, call.project)]
+    successor = view.successor(call.store, hit.memory, call.project) if hit.label == _NOT_CURRENT else None
+    return [successor] if successor else []
 
 
 def _excerpt(hit: Hit) -> str:

@@ -60,6 +60,8 @@ def _pattern(phrase: str) -> re.Pattern[str]:
 
 def _holds(text: str, phrase: str) -> bool:
     """As whole words, with any white space between them."""
+    if max(phrase.split(), key=len, default="") not in text:
+        return False
     for found in _pattern(phrase).finditer(text):
         edges = text[max(found.start() - 1, 0) : found.start()] + text[found.end() : found.end() + 1]
         if not _WORD_CHARACTER.search(edges):

@@ -1,10 +1,10 @@
 """One search over episodes, facts and notes."""
 
-import math
 from collections.abc import Collection
 
 import numpy as np
 
+from ...core.records.memory import Memory
 from ..embedding.encoder import Encoded, Floats
 from ..embedding.service import Embedding
 from ..facts.graph import Graph
@@ -77,20 +77,18 @@ def _score(
 ) -> Scored:
     settings = store.settings.recall
     signals = own_signals(pool, question, settings.strategy, weights)
-    word_match: dict[int, float] = {}
     if settings.strategy != "sum":
-        return Scored(question, pool, signals, word_match)
+        return Scored(question, pool, signals, {})
     if encoded and encoded.word_vectors is not None and not encoded.foreign and settings.rerank and weights.words:
         own = total(signals)
         places = best(own + total(context_signals(pool, own, weights)), settings.rerank).tolist()
-        matches = _word_matches(mirror, encoded, pool, places)
-        signals["words"] = word_signal(pool, places, matches, weights)
-        word_match = {p: match for p, match in zip(places, matches.tolist(), strict=True) if not math.isnan(match)}
+        signals["words"] = word_signal(pool, places, _word_matches(mirror, encoded, pool, places), weights)
     signals |= context_signals(pool, total(signals), weights)
-    if pool.may_quote.any():
-        scores = total(signals)
-        signals["exact"] = exact_signal(scores, _phrase_shares(store, question, pool, scores), weights)
-    return Scored(question, pool, signals, word_match)
+    if not pool.may_quote.any():
+        return Scored(question, pool, signals, {})
+    scores = total(signals)
+    shares, read = _phrase_shares(store, question, pool, scores)
+    return Scored(question, pool, signals | {"exact": exact_signal(scores, shares, weights)}, read)
 
 
 def _word_matches(mirror: Mirror, encoded: Encoded, pool: Pool, places: list[int]) -> Floats:
@@ -101,12 +99,12 @@ def _word_matches(mirror: Mirror, encoded: Encoded, pool: Pool, places: list[int
     return word_matches(encoded, [signs.get(pool.ids[place], b"") for place in places], rarity_of)
 
 
-def _phrase_shares(store: Store, question: Question, pool: Pool, scores: Floats) -> Floats:
-    """The index knows no word order, so the best of those that hold a phrase's terms are read."""
+def _phrase_shares(store: Store, question: Question, pool: Pool, scores: Floats) -> tuple[Floats, dict[str, Memory]]:
+    """The index knows no word order, so the best of those that hold a phrase's terms are read, and given back too."""
     candidates = np.flatnonzero(pool.may_quote)
     chosen: list[int] = candidates[best(scores[candidates], _MOST_PHRASE_CHECKS)].tolist()
     places = {pool.ids[place]: place for place in chosen}
-    shares = np.zeros_like(scores)
-    for memory_id, memory in store.journal.get_many(places).items():
+    shares, read = np.zeros_like(scores), store.journal.get_many(places)
+    for memory_id, memory in read.items():
         shares[places[memory_id]] = phrase_share(memory, question.phrases)
-    return shares
+    return shares, read

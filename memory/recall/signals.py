@@ -54,7 +54,7 @@ def own_signals(pool: Pool, question: Question, strategy: str, weights: Weights)
         return {"lexical": pool.lexical}
     if strategy == "vector":
         return {"semantic": np.nan_to_num(cosines)}
-    lexical, semantic = standard_scores(pool)
+    lexical, semantic = _standard_scores(pool)
     signals = {"lexical": weights.lexical * lexical, "semantic": weights.semantic * semantic}
     if pool.timely.any():
         # Scores spread wider in a larger store, and the date must keep its say. Without a topic it decides alone.
@@ -65,7 +65,7 @@ def own_signals(pool: Pool, question: Question, strategy: str, weights: Weights)
     return signals
 
 
-def standard_scores(pool: Pool) -> tuple[Floats, Floats]:
+def _standard_scores(pool: Pool) -> tuple[Floats, Floats]:
     """By keyword and by meaning."""
     lexical = spread_of(pool.all_lexical, _LEAST_KEYWORD_DEVIATION).standardise(pool.lexical)
     if pool.closeness is None:

@@ -44,8 +44,6 @@ class Hit:
     """Of the closest passage. None when it has no vector yet, or the embedder cannot read the two texts."""
     lexical: float = 0.0
     """The raw BM25 score."""
-    standout: float = 0.0
-    """Standard deviations above the other memories in scope, by meaning and keywords together."""
     matched: tuple[Match, ...] = ()
     shared_terms: Mapping[str, int] = field(default_factory=dict[str, int])
     """Each word of the query that it holds, rarest first, with the number of memories in scope that hold it."""
@@ -55,16 +53,12 @@ class Hit:
     """What each signal added to the score."""
     coverage: float = 0.0
     """The share of the query's words that it holds, weighted by rarity, from 0 to 1."""
-    token_match: float | None = None
-    """How closely its words match the query's, one by one, from 0 to 1. Only the best hits have it."""
     exact: bool = False
     """It holds a quoted phrase, an identifier or a path of the query, or the whole query, as written."""
     hops: int | None = None
     """For a fact found in the graph, its distance from an entity that the query names."""
     label: str = ""
     """A fact's caveat, such as "possibly stale"."""
-    outdated: tuple[tuple[Memory, Memory], ...] = ()
-    """For an episode, each fact that came from it and has been replaced, with its replacement."""
 
     @cached_property
     def passage(self) -> str:

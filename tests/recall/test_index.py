@@ -81,24 +81,24 @@ def garble(pattern):
 
 
 @pytest.mark.parametrize(
-    ("damage", "is_reported"),
+    "damage",
     [
-        (empty_newest_manifest, True),
-        (garble("*/_versions/*"), True),
-        (garble("vectors.lance/data/*"), True),
-        (lambda folder: shutil.rmtree(folder / "memories.lance"), True),
-        (shutil.rmtree, False),
+        empty_newest_manifest,
+        garble("*/_versions/*"),
+        garble("vectors.lance/data/*"),
+        lambda folder: shutil.rmtree(folder / "memories.lance"),
+        shutil.rmtree,
     ],
     ids=["empty manifest", "garbled manifests", "garbled data", "deleted table", "deleted folder"],
 )
-def test_damage_is_repaired_from_the_journal(lore, find, everyday, damage, is_reported):
+def test_damage_is_repaired_from_the_journal(lore, find, everyday, damage):
     find("anything")
     lore.close()
     damage(lore.store.paths.episodes)
     lore.store = Store(lore.store.paths)
     assert find("make images smaller")[0].memory == everyday[5]
     assert column(lore, "memories", "id") == column(lore, "vectors", "id") == sorted(turn.id for turn in everyday)
-    assert list(lore.store.problems) == ["repaired episodes"] * is_reported
+    assert list(lore.store.problems) == ["repaired episodes"]
 
 
 def test_a_full_disk_is_not_taken_for_damage(lore, find, everyday, monkeypatch):

@@ -23,8 +23,7 @@ def test_other_words_find_a_turn_and_each_hit_says_how_it_matched(lore, find):
     both = find("sqlite orders")[0]
     assert both.matched == ("semantic", "lexical")
     assert both.shared_terms == {"sqlite": 1, "orders": 1}
-    assert both.standout > 1
-    assert both.token_match > 0.6
+    assert min(both.signals[name] for name in ("lexical", "semantic", "words")) > 0
     assert sum(both.signals.values()) == pytest.approx(both.score)
     assert find("volcanic geology of Jupiter's moons") == []
 
@@ -173,7 +172,8 @@ def test_a_replaced_fact_is_left_out_and_its_episode_is_marked(lore, find):
     hits = {hit.memory.id: hit for hit in find("api server port")}
     assert new.id in hits
     assert old.id not in hits
-    assert [(was.id, now.id) for was, now in hits[old.episode_ids[0]].outdated] == [(old.id, new.id)]
+    shown = {result.id: result for result in lore.run("recall", query="api server port").results}
+    assert shown[old.episode_ids[0]].caveats == ["outdated since 2023-11-14: api server port: 9090"]
 
 
 def test_forgotten_words_neither_show_nor_find_their_episode(lore, find):
