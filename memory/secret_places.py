@@ -57,6 +57,7 @@ _PLACES = (
     _place("mysql", rf"\bmysql\w{{0,8}} {_REST_OF_COMMAND}(?-i:-p){_ARGUMENT}"),
     _place("redis-cli ", rf"redis-cli {_REST_OF_COMMAND}-a {_ARGUMENT}"),
     _place("login ", rf"(?:(?<=docker )|(?<=podman )|(?<=\baz )|(?<=\boc ))login {_REST_OF_COMMAND}-p {_ARGUMENT}"),
+    _place("secret set ", rf"(?<=gh )secret set {_REST_OF_COMMAND}(?:-b ?|--body[ =]){_ARGUMENT}"),
     _place("machine ", rf"machine \S{{1,256}}\s{{1,20}}login \S{{1,128}}\s{{1,20}}password {_ARGUMENT}"),
     _place("pass", rf"(?<=ssh)pass -p ?{_ARGUMENT}"),
     _place("pass", r"\b(?:(?-i:PASSWORD)|(?<=with )password) '([^'\n]{1,256})"),
@@ -71,7 +72,7 @@ _PLACES = (
         _NAME_STARTS,
         r"(?:passw(?:or)?d|secret|token|(?:(?<=api)|(?<=api_)|(?<=secret_)|(?<=access_))key)"
         r"(?:[\"'], ?[\"']|\([\"']|[\"']?,?\s{1,40}[\"']?value[\"']?: ?[\"']?|\",\"value\":\""
-        r"|\t| {1,40}\| {1,40}`?|:\r?\n {1,40}(?=\S{1,256}(?:\r?\n|\Z)))([^\s\"'`]{7,256})",
+        r"|\t| {1,40}\| {1,40}`?|:(?: [|>][+-]?)?\r?\n {1,40}(?=\S{1,256}(?:\r?\n|\Z)))([^\s\"'`]{7,256})",
         lambda value: _is_random_word(value) and not value.endswith(":"),
     ),
     _place("key", rf"(?:key-data: |(?:(?<=\bmy )|(?<=\bour ))key is:? ){_LONG_VALUE}", looks_issued),

@@ -6,6 +6,7 @@ import { type Inputs, textOf } from "./inputs.ts";
 import { lasting } from "./lasting.ts";
 import { BLOCK_MESSAGE, hasCode } from "./protocol.ts";
 import type { Session } from "./session.ts";
+import { saidWhileOff } from "./switch.ts";
 import { within } from "./waiting.ts";
 
 // The daemon follows the thread of a conversation through this many earlier prompts.
@@ -68,14 +69,15 @@ async function recall(session: Session, ctx: ExtensionContext, prompt: string): 
 
 function whatTheModelSees(ctx: ExtensionContext) {
   const entries = ctx.sessionManager.buildContextEntries();
+  const withheld = saidWhileOff(ctx);
   const prompts = entries.flatMap((entry) =>
-    entry.type === "message" && entry.message.role === "user" ? [entry.message] : [],
+    entry.type === "message" && entry.message.role === "user" ? [{ ...entry.message, id: entry.id }] : [],
   );
   const usage = ctx.getContextUsage();
   return {
-    visible: prompts.map(({ timestamp, content }, index) => ({
+    visible: prompts.map(({ id, timestamp, content }, index) => ({
       timestamp: timestamp ?? 0,
-      text: index >= prompts.length - PROMPTS_WITH_TEXT ? textOf(content) : "",
+      text: index >= prompts.length - PROMPTS_WITH_TEXT && !withheld.has(id) ? textOf(content) : "",
     })),
     blocks: entries.flatMap((entry) =>
       entry.type === "custom_message" && entry.customType === BLOCK_MESSAGE ? [entry.details ?? {}] : [],

@@ -15,9 +15,24 @@ export function isSubagent(ctx: ExtensionContext): boolean {
   return lasting.parent !== undefined && ctx.mode !== "tui";
 }
 
+function isSwitch(entry: SessionEntry): boolean {
+  return entry.type === "custom" && entry.customType === SWITCH_ENTRY;
+}
+
 function leavesOn(entries: SessionEntry[]): boolean {
-  const last = entries.findLast((entry) => entry.type === "custom" && entry.customType === SWITCH_ENTRY);
+  const last = entries.findLast(isSwitch);
   return last?.type !== "custom" || (last.data as { on?: boolean } | undefined)?.on !== false;
+}
+
+/** The ids of the entries on this branch that were added while memory was off. */
+export function saidWhileOff(ctx: ExtensionContext): Set<string> {
+  const ids = new Set<string>();
+  let on = true;
+  for (const entry of ctx.sessionManager.getBranch()) {
+    if (isSwitch(entry)) on = leavesOn([entry]);
+    else if (!on) ids.add(entry.id);
+  }
+  return ids;
 }
 
 export function startsOn(pi: ExtensionAPI, ctx: ExtensionContext, reason: string): boolean {

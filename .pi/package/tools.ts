@@ -4,6 +4,10 @@ import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-age
 import { manifest } from "./protocol.ts";
 import type { Session } from "./session.ts";
 
+function saves(operation: string, args: unknown): boolean {
+  return operation === "remember" || (operation === "checkpoint" && (args as { action?: string }).action === "save");
+}
+
 export function registerTools(pi: ExtensionAPI, session: Session): void {
   const { daemon, screen } = session;
   for (const { name: operation, tool } of manifest.operations) {
@@ -17,6 +21,7 @@ export function registerTools(pi: ExtensionAPI, session: Session): void {
       async execute(_id, args, signal) {
         // The tools stay declared, since removing one would empty the provider's prompt cache.
         if (!session.isActive) throw new Error("The user has turned memory off for this session.");
+        if (!session.file && saves(operation, args)) throw new Error("Nothing is stored with --no-session.");
         try {
           const { text } = await daemon.attend(operation, args as object, {
             surface: "tool",

@@ -12,12 +12,17 @@ export interface Listeners {
 
 type Line<R> = DaemonEvent & Partial<Answer<R>> & { error?: { code: string; message: string } };
 
+/** The daemon keeps none, and a session's screenshots could take a request past its size limit. */
+function withoutImages(this: { type?: unknown }, key: string, value: unknown): unknown {
+  return key === "data" && this.type === "image" ? undefined : value;
+}
+
 /** Rejects with the code "unreachable" when nothing was sent, and "unavailable" when the answer broke off. */
 export function post<R>(address: Address, operation: string, body: object, listeners: Listeners): Promise<Answer<R>> {
   const { signal, onEvent, onAccepted } = listeners;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const payload = Buffer.from(JSON.stringify({ protocol: manifest.protocol, ...body }));
+    const payload = Buffer.from(JSON.stringify({ protocol: manifest.protocol, ...body }, withoutImages));
     const outgoing = request({
       ...(address.socket ? { socketPath: address.socket } : { host: "127.0.0.1", port: address.port }),
       method: "POST",

@@ -24,7 +24,7 @@ def episode_of(turn: Turn, transcript: Transcript, project: Project, also_change
     used = digest(turn.steps, transcript.cwd, _root_as_spelled(transcript.cwd, project.root))
     changed = tuple(dict.fromkeys([*used.changed, *also_changed]))[:MAX_FILES]
     replies = [step for step in turn.steps if step.kind in ("assistant", "summary")]
-    author = next((step for step in reversed(replies) if step.model), turn.first)
+    author = next((step for step in reversed(replies) if step.model), None) or _model_in_use(turn.first)
     typed, attached = _prompt_parts(turn)
     return Episode(
         id=turn.id,
@@ -44,7 +44,7 @@ def episode_of(turn: Turn, transcript: Transcript, project: Project, also_change
         previous_id=turn.previous.id if turn.previous else None,
         recalled=turn.recalled,
         source=transcript.source,
-        provider=author.provider or _provider_before(turn.first),
+        provider=author.provider,
         model=author.model,
         worktree=well_formed(str(project.root)),
         branch=mask_secrets(transcript.branch),
@@ -87,14 +87,14 @@ def _attachments(message: str) -> str:
     return "\n".join(match[0] for match in _ATTACHMENT.finditer(message))
 
 
-def _provider_before(first: Step) -> str:
-    """For a summary or an unanswered prompt: the provider that the session was using."""
+def _model_in_use(first: Step) -> Step:
+    """For a summary or an unanswered prompt: the last step that names the session's model."""
     step: Step | None = first
     for _ in range(100):
         if step is None or step.provider:
             break
         step = step.parent
-    return step.provider if step else ""
+    return step or first
 
 
 def _joined(parts: list[str]) -> str:

@@ -24,7 +24,7 @@ from .steps import (
 _RESULT_HEAD = re.compile(
     rb'\{"type":"message","id":"(\w+)","parentId":"(\w+)","timestamp":"([\w:.+-]+)","message":\{"role":"toolResult"'
 )
-_BOOKKEEPING = ("custom", "label", "model_change", "thinking_level_change", "branch_summary", "context_edit", "usage")
+_BOOKKEEPING = ("custom", "label", "thinking_level_change", "branch_summary", "context_edit", "usage")
 _UNSPOKEN_ROLES = ("system", "bashExecution", "branchSummary", "compactionSummary")
 _STOPS: dict[str, Stop] = {"aborted": "interrupted", "error": "failed"}
 _ORIGINS: dict[str, Origin] = {"extension": "extension", "subagent": "subagent"}
@@ -94,6 +94,8 @@ def _step(entry: Json) -> Step:
             return _custom_message(entry)
         case "compaction":
             return Step("summary", as_text(entry.get("summary")))
+        case "model_change":
+            return Step("other", provider=as_name(entry.get("provider")), model=as_name(entry.get("modelId")))
         case "session_info":
             return Step("name", as_text(entry.get("name")))
         case "custom" if entry.get("customType") == SWITCH_ENTRY:

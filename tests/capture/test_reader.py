@@ -267,3 +267,11 @@ def test_thinking_memory_and_secrets_stay_out_of_every_field(read):
 )
 def test_files_that_a_command_writes(command, files):
     assert written_files(command) == files
+
+
+def test_a_prompt_that_got_no_answer_belongs_to_the_model_it_was_for(read):
+    """That decides which models may learn from it."""
+    session = Session("/shop").turn("Tidy the imports.")
+    session.add("model_change", provider="ollama", modelId="llama3")
+    session.user("The merger is with Initech.")
+    assert [(each.provider, each.model) for each in read(session.text())] == [("mock", "m1"), ("ollama", "llama3")]

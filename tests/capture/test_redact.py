@@ -24,6 +24,8 @@ words = st.text(string.ascii_lowercase + " \n,é漢", max_size=30)
         ("STRIPE_KEY={}", "9f" * 16),
         ("password: {}\nport: 1", "swordfish"),
         ("password = {}\n", "swordfish"),
+        ("api_token: >-\n  {}\nport: 1", BODY),
+        ("gh secret set DEPLOY --body '{}'", "swordfish"),
         ("use password: {} for staging", "hunter2"),
         ("password={}", "Tr0ub(dor&3"),
         ('{{"password": "{}"}}', 'two \\" words'),

@@ -38,6 +38,14 @@ def test_in_print_mode(pi, cli, project):
     assert len(pi.model.requests) == 1
 
 
+def test_debug_with_a_symptom_is_our_template_and_not_pis_own_command(pi):
+    terminal = pi.terminal()
+    terminal.wait("memory: on")
+    terminal.enter("/debug the build fails")
+    terminal.wait("Noted.")
+    assert "Debug: the build fails" in pi.model.requests[0].text
+
+
 def test_in_the_terminal(pi, cli):
     note = cli.json("remember", NOTE)["id"]
     terminal = pi.terminal()

@@ -19,6 +19,12 @@ export default function (pi) {
   });
 }
 """
+CAMERA = """
+export default function (pi) {
+  const image = { type: "image", mimeType: "image/png", data: "A".repeat(65 * 2 ** 20) };
+  pi.on("turn_start", (event) => event.turnIndex === 1 && pi.appendEntry("screenshot", image));
+}
+"""
 
 
 def test_typed_words_are_kept_apart_from_files_and_templates(pi, project):
@@ -113,9 +119,37 @@ def test_starting_with_memory_off_starts_no_daemon(pi, cli, project, how):
 
 def test_no_session_recalls_and_stores_nothing(pi, cli):
     cli.run("remember", SECRET_PLAN)
+    pi.model.say(
+        call_tool("memory_remember", text="The launch slipped to May."),
+        call_tool("memory_checkpoint", action="save", task="Plan the launch"),
+    )
     pi.print("What is the launch codename?", flags=["--no-session"])
     assert "Bluebird" in pi.model.requests[0].blocks[0]
-    assert cli.json("status")["episodes"] == 0
+    assert ["--no-session" in result for result in pi.model.requests[-1].tool_results] == [True, True]
+    status = cli.json("status")
+    assert (status["episodes"], status["notes"]) == (0, 1)
+
+
+def test_words_said_with_memory_off_are_not_searched_for_later(pi, cli):
+    """They would reach a hosted embedder that way."""
+    cli.run("remember", SECRET_PLAN)
+    question, follow_up = "Which office ships the launch with that codename?", "What did we decide about that?"
+    window = pi.rpc()
+    window.slash("/memory-off")
+    window.prompt(question)
+    window.slash("/memory-on")
+    window.prompt(follow_up)
+    assert pi.model.requests[-1].blocks == []
+
+
+def test_a_turn_with_more_images_than_a_request_may_hold_is_stored(pi, project, tmp_path):
+    (tmp_path / "camera.ts").write_text(CAMERA)
+    pi.model.say(call_tool("read", path="missing.png"), "It is blue.")
+    window = pi.rpc("-e", tmp_path / "camera.ts")
+    window.prompt("What colour is the button?")
+    wait_for(lambda: window.slash("/memory-peek episodes"))
+    assert window.notices[:-1] == []
+    assert "It is blue." in stored_episodes(project, 1)[0].reply
 
 
 def test_a_turn_left_by_tree_is_abandoned_and_its_block_is_not_summarised(pi, cli, project, tmp_path):
