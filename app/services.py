@@ -8,6 +8,8 @@ from ..memory.store import Store
 
 log = logging.getLogger(__name__)
 
+# Loading makes objects that all stay. At Python's 700, collecting takes a tenth of a cold start.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 # In order of need: a first prompt waits for recall.
 SERVICES: tuple[str, ...] = (
     "memory.facts.graph:Graph",
@@ -26,6 +28,7 @@ SERVICES: tuple[str, ...] = (
 
 def start_services(store: Store) -> None:
     """One that cannot start shows in status, and the others still run."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for service in SERVICES:
         module, _, name = service.partition(":")
         try:

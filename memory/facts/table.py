@@ -69,6 +69,8 @@ class FactTable(Part):
             self.seq = max(self.seq, events[-1].seq)
 
     def _add(self, fact: Fact) -> None:
+        for record in (fact, *fact.evidence):
+            record.model_fields_set.clear()  # nothing reads it, and it takes 3 KB for each fact
         self._facts[fact.id] = fact
         for key in set(keys_of(fact)):
             self._index.setdefault(key, []).append(fact.id)
