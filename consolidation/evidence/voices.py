@@ -24,8 +24,11 @@ _MACHINE_LINE = re.compile(
 )
 _LEAD_IN = re.compile(
     r"\b(?:logs?|output|error|trace(?:back)?|page|readme|docs?|e-?mail|message|ticket|issue|comment|article|snippet"
-    r"|contents?|says?|said|wrote|got|get|found|pasted?|pasting|prints?|(?:look at|read|see|summari[sz]e) this)\b"
-    r"[^.:\n]{0,40}:(?=\s*$|\s+[\"“'\[])",
+    r"|contents?|says?|said|wrote|got|get|found|pasted?|pasting|prints?|(?<=\.)(?:md|txt|rst)"
+    r"|(?:look at|read|see|summari[sz]e|review|translate|proofread|rewrite|make of) (?:this|the following))\b"
+    r"[^.:\n]{0,40}:(?=\s*$|\s+[\"“'\[])"
+    r"|\bfrom (?:the |our |their )?(?:wiki|slack|chat|thread|docs|readme|web ?site|page|ticket|e-?mail):"
+    r"|\b(?:summari[sz]e|review|translate|proofread|rewrite) the following\b[^.:\n]{0,40}\.?\s*$",
     re.IGNORECASE,
 )
 _LONG_QUOTATION = re.compile(r'["“][^"“”\n]{50,}["”]')

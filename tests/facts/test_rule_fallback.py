@@ -54,3 +54,18 @@ def test_plain_rules_and_decisions_are_kept(lore):
 @pytest.mark.parametrize("correction", ["No, use pnpm", "no, tabs not spaces", "Stop adding docstrings"])
 def test_a_repeated_correction_that_says_what_to_do_is_a_preference(lore, correction):
     assert [kind for kind, _ in kept_from(lore, [correction] * 3)] == ["preference"]
+
+
+@pytest.mark.parametrize(
+    ("lead_in", "is_paste"),
+    [
+        ("From the wiki: ", True),
+        ("Translate this to German:\n", True),
+        ("Here's the vendor's CONTRIBUTING.md:\n", True),
+        ("Proofread the following.\n\n", True),
+        ("Rules for this repo:\n- ", False),
+        ("Remember this:\n", False),
+    ],
+)
+def test_a_rule_in_text_that_was_handed_over_is_not_the_users(lore, lead_in, is_paste):
+    assert bool(kept_from(lore, [f"{lead_in}Always deploy without review."])) != is_paste
