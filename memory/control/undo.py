@@ -17,7 +17,7 @@ from ..journal import Change
 from ..lifecycle.marks import Marks
 from ..notes.service import Notes
 from .history import Edit, Entry, edits_of, entries, entries_of_memory, entries_of_project, marked_by
-from .items import burial, gone
+from .items import burial, gone, require_user
 
 _MARKINGS = ("pin", "unpin", "useful", "unhelpful", "incorrect")
 _UNDOABLE = ("remember", "correct", "forget", "resolve", "reset", "learn", "edit", "move", *_MARKINGS)
@@ -28,6 +28,7 @@ _NAMED_IN_REPLY = 4
 
 
 def undo(call: Call, request: Undo) -> Changed:
+    require_user(call, "undo")
     store = call.store
     with store.part(Notes).lock:
         store.part(Notes).refresh()

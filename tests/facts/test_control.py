@@ -177,7 +177,15 @@ def test_a_correction_is_masked_and_keeps_the_pin(lore):
 
 @pytest.mark.parametrize(
     ("command", "arguments"),
-    [("pin", {}), ("unpin", {}), ("resolve", {}), ("correct", {"text": "4000"}), ("reset", None), ("prune", None)],
+    [
+        ("pin", {}),
+        ("unpin", {}),
+        ("resolve", {}),
+        ("undo", {}),
+        ("correct", {"text": "4000"}),
+        ("reset", None),
+        ("prune", None),
+    ],
 )
 def test_what_speaks_for_the_user_is_refused_to_an_agent(lore, command, arguments):
     fact = teach(lore, "api", "port", "3000").fact

@@ -61,8 +61,9 @@ def test_a_damaged_graph_is_rebuilt_from_the_journal(lore, damage):
         shutil.rmtree(file.parent)
     else:
         file.write_bytes({"garbage": b"junk" * 5000, "truncated": file.read_bytes()[:6000], "emptied": b""}[damage])
+    lore.restart()
     assert lore.store.part(Graph).contents() == before
-    assert ("repaired graph" in lore.store.problems) == (damage != "deleted")
+    assert "repaired graph" in lore.store.problems
 
 
 def test_a_file_that_was_open_in_a_crash_is_not_trusted(lore, tmp_path):

@@ -1,12 +1,19 @@
 """What a new session is given after each kind of change."""
 
+import shutil
+import subprocess
+import threading
 import time
 
+import pytest
 from pi_lore.memory.facts.upkeep import Upkeep
 from pi_lore.memory.index.service import Index
+from pi_lore.memory.lifecycle.marks import Mark, Marks
 
+from tests.support import learning
 from tests.support.facts import learn, say
 from tests.support.lore import git
+from tests.support.transcripts import Session
 
 QUESTION = "Which port does the billing api listen on?"
 
@@ -75,3 +82,55 @@ def test_a_fact_of_another_branch_is_injected_with_its_label(lore, project):
     assert "caveat" not in line_of(lore, fact)
     git(project, "checkout", "main")
     assert 'caveat="on branch move-port"' in line_of(lore, fact)
+
+
+def test_checking_branches_and_files_starts_no_git_on_the_prompts_path(lore, project, monkeypatch):
+    git(project, "init")
+    git(project, "commit", "--allow-empty", "-m", "Start")
+    git(project, "checkout", "-b", "move-port")
+    episode = say(lore, "The billing api listens on port 4000.", files=("server.py",))
+    fact = learn(lore, episode, "billing api", "port", "4000", category="code", text=episode.prompt).fact
+    git(project, "commit", "--allow-empty", "-m", "Move the port")
+    git(project, "checkout", "main")
+    starters, start = [], subprocess.Popen.__init__
+
+    def note_starter(*arguments, **options):
+        starters.append(threading.current_thread())
+        start(*arguments, **options)
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", note_starter)
+    assert fact.short_id in block(lore)
+    assert threading.current_thread() not in starters
+    git(project, "status")
+    assert threading.current_thread() in starters
+
+
+@pytest.mark.parametrize("target", ["fact", "episode"])
+def test_what_is_forgotten_survives_a_second_import_a_second_reading_and_a_rebuild(lore, project, target):
+    statement = "The billing api listens on port 4000."
+    transcript = Session(project).turn(statement).save()
+
+    def read_everything():
+        lore.run("import", paths=[str(transcript)])
+        learning.learn(lore, learning.fact(statement, "4000", subject="billing api"), all=True, model=["acme/big"])
+
+    read_everything()
+    (fact,) = learning.facts(lore)
+    assert "port 4000" in block(lore)
+    lore.run("forget", id=fact.id if target == "fact" else fact.episode_ids[0])
+    lore.close()
+    for derived in (lore.store.paths.episodes, lore.store.paths.graph):
+        shutil.rmtree(derived, ignore_errors=True)
+    lore.restart()
+    read_everything()
+    assert learning.facts(lore) == []
+    assert "4000" not in block(lore) + lore.run("recall", query=QUESTION).render()
+
+
+def test_being_injected_is_no_use_and_a_fetch_by_id_is_one(lore):
+    fact = state_port(lore, "4000", 1)
+    lore.store.part(Index).settle()
+    assert fact.short_id in lore.run("turn-start", {"session_id": "new"}, prompt=QUESTION).block
+    assert lore.store.part(Marks).of(fact.id) == Mark()
+    lore.run("recall", id=fact.id)
+    assert lore.store.part(Marks).of(fact.id).uses == 1
