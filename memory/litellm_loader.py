@@ -6,6 +6,8 @@ import os
 from functools import cache
 from typing import Any
 
+# Given no address for one of these, litellm calls OpenAI.
+SELF_HOSTED = ("lm_studio", "hosted_vllm", "litellm_proxy", "custom_openai", "xinference")
 # All of these are read at import.
 _SWITCHES = {
     "LITELLM_OFFLINE_MODE": "true",

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core.api.bridge import ModelUsage
 from ...core.settings.learning import LearningSettings, LitellmModel
-from ...memory.litellm_loader import load_litellm
+from ...memory.litellm_loader import SELF_HOSTED, load_litellm
 from ..prompt import Prompt
 from .locality import runs_locally
 from .route import Cancelled, Completion, LeaseLostError, Route, failure_from
@@ -19,8 +19,6 @@ _PROVIDER_OF_BARE_NAME = {"claude": "anthropic", "gemini": "gemini"} | dict.from
     ("gpt", "o1", "o3", "o4"), "openai"
 )
 _ON_LOCALHOST = ("ollama", "ollama_chat", "llamafile")
-# Given no address for one of these, litellm calls OpenAI.
-_SELF_HOSTED = ("lm_studio", "hosted_vllm", "litellm_proxy", "custom_openai", "xinference")
 _OWN_LOGIN = ("bedrock", "vertex_ai", "sagemaker")
 _CLOUD_VARIABLES = {
     "AWS_ACCESS_KEY_ID": "aws_access_key_id",
@@ -68,7 +66,7 @@ class DirectModel:
         """Why it cannot be called, with the next step. Empty when it can."""
         if not self.provider:
             return "names no provider. Write it as provider/id."
-        if self.provider in _SELF_HOSTED and not self.api_base:
+        if self.provider in SELF_HOSTED and not self.api_base:
             return f"has no address. Set {self._prefix}_API_BASE, or `api_base` in `learning.litellm`."
         needs_no_key = self.api_base or self.provider in _ON_LOCALHOST or self.provider in _OWN_LOGIN
         if not self.api_key and (self.config.api_key_env or not needs_no_key):

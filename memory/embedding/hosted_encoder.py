@@ -8,7 +8,7 @@ import numpy as np
 from ...core.errors import SettingsError
 from ...core.settings.embedding import EmbeddingSettings
 from ...core.text import estimate_tokens
-from ..litellm_loader import load_litellm
+from ..litellm_loader import SELF_HOSTED, load_litellm
 from ..redact import redact
 from .encoder import Encoded, unit
 
@@ -21,6 +21,8 @@ class HostedEncoder:
     is_local = False
 
     def __init__(self, settings: EmbeddingSettings) -> None:
+        if settings.model.partition("/")[0] in SELF_HOSTED and not settings.api_base:
+            raise SettingsError("It has no address. Set `embedding.api_base` to your server's.")
         self._settings = settings
         self._litellm = load_litellm()
 

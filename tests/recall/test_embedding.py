@@ -68,6 +68,14 @@ def test_a_key_in_the_environment_sends_nothing(lore, find, everyday, monkeypatc
     assert lore.store.part(Embedding).name == DEFAULT_MODEL
 
 
+def test_a_model_on_the_users_own_server_needs_its_address(lore, everyday):
+    lore.configure('[embedding]\nprovider = "litellm"\nmodel = "lm_studio/nomic"')
+    with respx.mock(assert_all_called=False) as router:
+        assert [result.matched for result in lore.run("recall", query="photos").results] == [["lexical"]]
+    assert not router.calls
+    assert "embedding.api_base" in lore.store.problems["embedding"]
+
+
 def test_a_missing_model_leaves_keyword_recall_and_vectors_follow_once_it_is_there(lore, find, everyday, tmp_path):
     folder = tmp_path / "my model"
     lore.configure(f"[embedding]\nmodel = '{folder}'")
