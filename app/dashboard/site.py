@@ -25,6 +25,7 @@ from ..dispatch import dispatch
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _COOKIE = "pi-lore"
+_SURROUNDINGS = {"cwd", "timezone", "now", "agent_dir", "session_dir"}
 _LINK_SECONDS = 3600
 # What the page needs and no more: nothing here reads a path, spends money or leaves the machine.
 _OPERATIONS = frozenset(
@@ -55,7 +56,8 @@ class Site:
 
     def new_link(self, caller: Caller) -> str:
         token = secrets.token_urlsafe(32)
-        visitor = caller.model_copy(update={"surface": "dashboard", "env": {}, "bridge_id": None, "session_id": None})
+        # Whoever asked for the link, it is the user who opens it.
+        visitor = Caller(surface="dashboard", **caller.model_dump(include=_SURROUNDINGS))
         self._links[token] = (visitor, time.monotonic() + _LINK_SECONDS)
         return f"http://{self._host}{self._prefix}?token={token}"
 

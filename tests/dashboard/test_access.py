@@ -55,3 +55,12 @@ def test_other_sites_and_other_operations_are_refused_even_with_the_cookie(link)
         assert not [name for refusal in refusals for name in refusal.headers if name.startswith("access-control")]
         assert post(user, link, "import").status_code == 404
         assert user.get(f"{base}..%2Fsite.py").status_code == 404
+
+
+def test_a_page_that_the_agent_opened_acts_as_the_user(lore):
+    episode = lore.add_episode("the heron")
+    link = lore.run("dashboard", {"in_agents_shell": True}, open=False).url
+    with httpx.Client(trust_env=False) as user:
+        user.get(link)
+        post(user, link, "pin", id=episode.id)
+    assert lore.run("show", id=episode.id).memory.pinned
