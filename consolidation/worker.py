@@ -21,6 +21,9 @@ _QUIET_SECONDS = 1800
 # Settings are not watched, so a raised cap or a new model is noticed by looking again.
 _LOOK_AGAIN_SECONDS = 60
 _AFTER_LOST_LEASE_SECONDS = 1
+# A script that runs `pi -p` in a loop would pay for a call each time, and never stay for the answer.
+_LOST_LEASES_BEFORE_PAUSE = 4
+_PAUSE_SECONDS = (60, 240, 900, 3600)
 _FAILED_BATCHES_BEFORE_WARNING = 2
 _FOOTER_KEY = "learning"
 
@@ -33,6 +36,8 @@ class Consolidator(Part):
         self._queue = store.part(Queue)
         self._ledger = store.part(Ledger)
         self._failed_in_a_row = 0
+        self._lost_in_a_row = 0
+        self._paused_until = 0.0
         self._warned: set[str] = set()
         self._worker = store.worker("learning", self._step)
         self._chain = Chain(self._ledger, automatic=True, cancelled=self._worker.stopping.is_set)
@@ -47,7 +52,8 @@ class Consolidator(Part):
         return self._worker.stopping.is_set()
 
     def note_success(self) -> None:
-        self._failed_in_a_row = 0
+        self._failed_in_a_row = self._lost_in_a_row = 0
+        self._paused_until = 0
         self.store.report("learning stopped", None)
         if self._warned:
             self._warned.clear()
@@ -113,11 +119,13 @@ class Consolidator(Part):
             if unread := [ticket for ticket in due if not ticket.read_by_rules]:
                 learner.with_rules(unread)
             return time.time() + (0 if unread else _LOOK_AGAIN_SECONDS)
+        if time.time() < self._paused_until:
+            return self._paused_until
         try:
             if learner.with_model(due, routes, self._chain).turns:
                 self.note_success()
         except LeaseLostError:
-            return time.time() + _AFTER_LOST_LEASE_SECONDS
+            return self._after_lost_lease()
         except AllRestingError as resting:
             return resting.until
         except CapReachedError as cap:
@@ -129,6 +137,15 @@ class Consolidator(Part):
             if self._failed_in_a_row >= _FAILED_BATCHES_BEFORE_WARNING or failure.cause in ("login", "quota"):
                 self._warn(f"not learning: {failure.cause}", f"Calls keep failing ({failure}). See `learning`.")
         return time.time()
+
+    def _after_lost_lease(self) -> float:
+        self._lost_in_a_row += 1
+        if (step := self._lost_in_a_row - _LOST_LEASES_BEFORE_PAUSE) < 0:
+            return time.time() + _AFTER_LOST_LEASE_SECONDS
+        self._paused_until = time.time() + _PAUSE_SECONDS[min(step, len(_PAUSE_SECONDS) - 1)]
+        problem = f"Pi closed during {self._lost_in_a_row} calls in a row, so learning pauses. Run `consolidate`."
+        self.store.report("learning stopped", problem)
+        return self._paused_until
 
     def _warn(self, footer: str, problem: str) -> None:
         """Once for each Pi, until something is learned again."""

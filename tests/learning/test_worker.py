@@ -393,3 +393,18 @@ def test_consolidate_says_none_found_only_when_a_model_read_everything(lore):
         lore.run("consolidate")
     lender.respond = lambda job: NOTHING
     assert "none found" in lore.run("consolidate").render()
+
+
+def test_pis_that_keep_closing_in_mid_call_are_not_paid_for_each_time(lore):
+    lender = Lender(lore, lambda job: {"stop_reason": "aborted"})
+    worker = start(lore, "every = 1")
+    turn(lore, DECISION)
+    wait_for(lambda: "learning stopped" in lore.store.problems or len(lender.jobs) > 4)
+    with worker.running:
+        worker._work()
+    assert (len(lender.jobs), pending(lore), status(lore)["last_error"]) == (4, 1, None)
+
+    lender.respond = lambda job: POSTGRES
+    assert lore.run("consolidate").changes == {"added": 1}
+    chat(lore, 1)
+    wait_for(lambda: not pending(lore))

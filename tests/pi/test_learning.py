@@ -68,6 +68,15 @@ def test_replacing_or_quitting_a_session_during_a_slow_call_loses_nothing(pi, cl
     assert (status["facts"], status["pending"], status["last_error"]) == (1, 0, None)
 
 
+def test_print_mode_exits_during_a_slow_call(pi, cli):
+    pi.configure("[learning]\nevery = 1")
+    asked = threading.Event()
+    pi.model.side = lambda request: asked.set() or Answer(hold=threading.Event())
+    pi.model.say("Noted.", Answer("Listed.", hold=asked))
+    assert pi.print(DECISION, "List the modules.").stdout.endswith("Listed.\n")
+    wait_for(lambda: cli.json("status")["pending"] == 2)
+
+
 def test_a_reload_during_a_slow_call_loses_nothing(pi, cli):
     pi.configure("[learning]\nevery = 1")
     results = iter([Answer(hold=threading.Event()), INVOICES])
