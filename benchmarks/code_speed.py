@@ -5,10 +5,17 @@ import shutil
 import subprocess
 import sysconfig
 import time
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 from pi_lore.core.client import Client
-from pi_lore.core.paths import config_path
+from pi_lore.core.launcher import stop_daemon
+from pi_lore.core.paths import config_path, find_store
+from pi_lore.memory.embedding.service import Embedding
+from pi_lore.memory.store import Store
+from pi_lore.workspace.code.cache import Cache
+from pi_lore.workspace.code.tree import Tree
 
 from .support import data_folder, milliseconds, percentile, print_table, scratch_project
 
@@ -41,6 +48,21 @@ def _fill(project: Path) -> list[Path]:
     return copies
 
 
+def _stand_in_vectors(project: Path) -> None:
+    """Embedding every chunk takes a quarter of an hour, and a query takes as long with random vectors."""
+    paths = find_store(project)
+    stop_daemon(paths)
+    with closing(Store(paths)) as store, closing(Cache(paths.cache / "code" / "cache.db")) as cache:
+        embedding, tree = store.part(Embedding), Tree(project, paths.home, cache)
+        sample = embedding.documents(["sample"])
+        assert sample is not None, "the embedding model is unavailable"
+        list(tree.update(tree.scan(store.settings.code), low_priority=False))
+        gists = {gist for file in tree.table.by_path.values() for gist in file.gists}
+        vectors = np.random.default_rng(0).standard_normal((len(gists), sample.size), np.float32) / sample.size**0.5
+        stored = zip(gists, vectors.astype(np.float16), strict=True)
+        cache.put({f"{embedding.name}:{gist}": vector.tobytes() for gist, vector in stored})
+
+
 def run(data: Path | None) -> None:
     with scratch_project() as project:
         files = _fill(project)
@@ -60,6 +82,10 @@ def run(data: Path | None) -> None:
         client.call("index", {})
         time.sleep(10)
         while_embedding = timings("b")
+        _stand_in_vectors(project)
+        client = Client(project)
+        client.call("index", {"wait": True})
+        hybrid = timings("c")
         edits: list[float] = []
         for number, path in enumerate(files[:_EDITS]):
             with path.open("a", encoding="utf-8") as file:
@@ -79,7 +105,8 @@ def run(data: Path | None) -> None:
     rows = [
         ["Searchable by keyword, from nothing", f"{first / 1000:.1f} s", "15 s"],
         ["A query, keywords only", spread(by_keyword), "50 ms"],
-        ["A query, hybrid, while vectors are being made", spread(while_embedding), "50 ms"],
+        ["A query, while vectors are being made", spread(while_embedding), "50 ms"],
+        ["A query, hybrid, with a (random) vector for every chunk", spread(hybrid), "50 ms"],
         ["One edit, until a search returns it", spread(edits), "200 ms"],
         ["Baseline: `git grep` for one word", spread(grepped), ""],
     ]

@@ -4,11 +4,10 @@ import hashlib
 import inspect
 import json
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from itertools import chain
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -27,6 +26,7 @@ Source = tuple[bytes, str]
 """A file's content and language."""
 
 _GIST_CHARS = 420
+_MOST_NAMES = 250_000
 _PUNCTUATION = {code: chr(code) if chr(code).isalnum() or chr(code) == "_" else " " for code in range(128)}
 _CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NOT_A_WORD = re.compile(r"[\W_]+")
@@ -79,18 +79,30 @@ def analysis_key(data: bytes, language: str) -> str:
     return f"{_method()}:{language}:{digest(data)}"
 
 
-def counted(keys: Mapping[int, int]) -> TermCounts:
-    return _packed([keys])
+def counted(keys: Collection[int]) -> TermCounts:
+    """Distinct keys, each counted once."""
+    return TermCounts(np.fromiter(keys, np.uint32), np.ones(len(keys), np.uint8))
 
 
-def _packed(groups: Sequence[Mapping[int, int]]) -> TermCounts:
-    counts = np.fromiter(chain.from_iterable(group.values() for group in groups), np.uint32)
-    return TermCounts(np.fromiter(chain.from_iterable(groups), np.uint32), np.minimum(counts, 255).astype(np.uint8))
+def _tallied(groups: Sequence[bytes]) -> tuple[list[int], TermCounts]:
+    """Of groups of packed keys: how many distinct keys each has, and those keys with their counts, group by group."""
+    numbers = np.repeat(np.arange(len(groups), dtype=np.uint64), [len(group) // 4 for group in groups])
+    pairs, counts = np.unique(numbers << np.uint64(32) | np.frombuffer(b"".join(groups), np.uint32), return_counts=True)
+    sizes = np.bincount((pairs >> np.uint64(32)).astype(np.intp), minlength=len(groups))
+    return sizes.tolist(), TermCounts(pairs.astype(np.uint32), np.minimum(counts, 255).astype(np.uint8))
 
 
-@lru_cache(maxsize=100_000)
-def _keys_of_name(name: str) -> tuple[int, ...]:
-    return tuple(map(term_key, terms_of_word(name)))
+class _PackedKeys(dict[str, bytes]):
+    """The keys of each name's terms. Indexing asks for millions, and no other cache answers as fast as a dict."""
+
+    def __missing__(self, name: str) -> bytes:
+        if len(self) >= _MOST_NAMES:
+            self.clear()
+        packed = self[name] = array("I", map(term_key, terms_of_word(name))).tobytes()
+        return packed
+
+
+_packed_keys = _PackedKeys()
 
 
 def _names_in(text: str) -> list[str]:
@@ -98,8 +110,12 @@ def _names_in(text: str) -> list[str]:
     return (text if text.isascii() else " ".join(words(text))).translate(_PUNCTUATION).split()
 
 
+def _packed_keys_of(text: str) -> bytes:
+    return b"".join(map(_packed_keys.__getitem__, _names_in(text)))
+
+
 def keys_of(text: str) -> list[int]:
-    return list(chain.from_iterable(map(_keys_of_name, _names_in(text))))
+    return array("I", _packed_keys_of(text)).tolist()
 
 
 def exact_key(name: str) -> int:
@@ -112,13 +128,14 @@ def loose_key(name: str) -> int:
     return term_key(f"~{name.replace('_', '').casefold()}")
 
 
-def _name_keys(chunk: Chunk) -> Counter[int]:
-    keys = Counter(set(keys_of(chunk.symbol)))
+def _name_keys(chunk: Chunk) -> bytes:
+    keys = array("I", set(keys_of(chunk.symbol)))
     for symbol, _ in chunk.defines:
         *owners, name = symbol.split(".")
-        keys.update({exact_key(name), loose_key(name), *keys_of(name)})
-        keys.update(exact_key(f"{owner}.{name}") for owner in owners[-1:])
-    return keys
+        keys.extend({exact_key(name), loose_key(name), *keys_of(name)})
+        if owners:
+            keys.append(exact_key(f"{owners[-1]}.{name}"))
+    return keys.tobytes()
 
 
 def gist_of(chunk: Chunk, lines: Sequence[str]) -> str:
@@ -145,10 +162,9 @@ def analyse(data: bytes, language: str) -> Analysis:
     lines = source_lines(data) or []
     chunks = _with_masked_names(chunks_of(lines, language))
     texts = ["\n".join(lines[chunk.first : chunk.last + 1]) for chunk in chunks]
-    keys = list(map(keys_of, texts))
-    groups = [*map(Counter, keys), *map(_name_keys, chunks), Counter(chain.from_iterable(keys))]
+    keys = list(map(_packed_keys_of, texts))
     gists = [digest(f"{chunk.symbol}\n{text}".encode()) for chunk, text in zip(chunks, texts, strict=True)]
-    return Analysis(chunks, gists, [len(group) for group in groups], _packed(groups))
+    return Analysis(chunks, gists, *_tallied([*keys, *map(_name_keys, chunks), b"".join(keys)]))
 
 
 def analyse_all(sources: list[Source]) -> list[bytes]:

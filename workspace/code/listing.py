@@ -40,9 +40,10 @@ def _stamp(status: os.stat_result, now: int) -> Stamp:
     return None if abs(now - changed) < tick else (changed, status.st_mtime_ns, status.st_size)
 
 
-def _stamp_of(path: str | Path, now: int) -> Stamp:
+def _stamp_of(path: str | Path, now: int, within: int | None = None) -> Stamp:
+    """`within` is an open folder, which saves looking up its own path each time."""
     try:
-        return _stamp(os.stat(path), now)  # noqa: PTH116 (pathlib would triple the time of a scan)
+        return _stamp(os.stat(path, dir_fd=within), now)
     except OSError:
         return _MISSING
 
@@ -87,23 +88,26 @@ class Listing:
             os.close(root)
 
     def _scan(self, settings: CodeSettings, root: int) -> dict[str, Stamp]:
-        now, prefix, most_bytes = time.time_ns(), f"{self._root}/", settings.max_file_kb * 1024
+        now, most_bytes = time.time_ns(), settings.max_file_kb * 1024
+        settled, lstat, is_regular = now - _COARSE_TICK_NS, os.lstat, stat.S_ISREG
         self._refresh_outer_rules(settings, now)
         files: dict[str, Stamp] = {}
         folders: dict[str, _Folder] = {}
         queue = [("", self._outer_rules)]
         self.is_cut_short = False
         for name, inherited in queue:
-            folder = folders[name] = self._folder(name, inherited, prefix + name, now)
-            queue += [(inner, folder.rules) for inner in folder.folders]
+            folder = folders[name] = self._folder(name, inherited, root, now)
+            if folder.folders:
+                queue += [(inner, folder.rules) for inner in folder.folders]
             for path in folder.files:
                 try:
-                    status = os.lstat(path, dir_fd=root)
+                    status = lstat(path, dir_fd=root)
                 except OSError:
                     continue
                 # No link is followed: what it leads to is either outside or indexed under its own name.
-                if stat.S_ISREG(status.st_mode) and 0 < status.st_size <= most_bytes:
-                    files[path] = _stamp(status, now)
+                if 0 < (size := status.st_size) <= most_bytes and is_regular(status.st_mode):
+                    changed = status.st_ctime_ns  # the usual case of `_stamp`, without the call
+                    files[path] = (changed, status.st_mtime_ns, size) if changed < settled else _stamp(status, now)
             if len(files) > settings.max_files:
                 self.is_cut_short = True
                 files = dict(list(files.items())[: settings.max_files])
@@ -120,17 +124,18 @@ class Listing:
             self._outer_rules = [rule for path in self._exclude_files for rule in _rules_in(path)]
             self._configured_rules = parse_rules("\n".join(settings.ignore))
 
-    def _folder(self, name: str, inherited: list[Rule], absolute: str, now: int) -> _Folder:
-        stamp, known = _stamp_of(absolute, now), self._folders.get(name)
+    def _folder(self, name: str, inherited: list[Rule], root: int, now: int) -> _Folder:
+        stamp, known = _stamp_of(name or ".", now, root), self._folders.get(name)
         is_settled = known is not None and stamp is not None and known.stamp == stamp
         had_no_rules = known is not None and is_settled and known.ignore_stamp == _MISSING
-        ignore_stamp = _MISSING if had_no_rules else _stamp_of(f"{absolute}.gitignore", now)
+        ignore_stamp = _MISSING if had_no_rules else _stamp_of(f"{name}.gitignore", now, root)
         if known and known.inherited is inherited and ignore_stamp and known.ignore_stamp == ignore_stamp:
             if is_settled:
                 return known
             rules = known.rules
         else:
-            rules = _rules_in(Path(absolute, ".gitignore"), name) + inherited
+            rules = _rules_in(self._root / name / ".gitignore", name) + inherited
+        absolute = self._root / name
         folder = _Folder(stamp, inherited, rules, ignore_stamp, [], [])
         try:
             with os.scandir(absolute) as listed:
@@ -138,7 +143,7 @@ class Listing:
         except OSError:  # gone or unreadable, so it has nothing to find
             return folder
         is_generated = any(entry in GENERATED_FOLDER_MARKS for entry, _ in entries)
-        if name and (is_generated or Path(absolute) == self._store_home):
+        if name and (is_generated or absolute == self._store_home):
             return folder
         for entry, is_folder in entries:
             path = name + entry

@@ -1,7 +1,6 @@
 """The searchable form of a work tree, in memory. Files and chunks are rows; a changed file gets new ones."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -99,12 +98,12 @@ class Table:
         """Each is a path, a key and an analysis."""
         first_number, first_row = len(self.numbered), self._chunk_count
         counts = [analysis.term_counts() for _, _, analysis in analysed]
-        stems = [Counter(set(keys_of(stem_of(path)))) for path, _, _ in analysed]
+        stems = [set(keys_of(stem_of(path))) for path, _, _ in analysed]
         self.chunk_texts.add(first_row, [chunk for texts, _, _ in counts for chunk in texts])
         self.chunk_names.add(first_row, [chunk for _, names, _ in counts for chunk in names])
         self.file_texts.add(first_number, [whole for _, _, whole in counts])
         self.file_stems.add(first_number, [counted(stem) for stem in stems])
-        folders = [Counter(set(keys_of(path.rpartition("/")[0]))) for path, _, _ in analysed]
+        folders = [set(keys_of(path.rpartition("/")[0])) for path, _, _ in analysed]
         self.file_folders.add(first_number, [counted(folder) for folder in folders])
         self._files = with_room(self._files, first_number + len(analysed))
         for (path, key, analysis), stem in zip(analysed, stems, strict=True):

@@ -1,7 +1,6 @@
 """The definitions in a source file. Rows count from zero, and ranges include their last row."""
 
 import importlib
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -90,10 +89,11 @@ def _kinds(language: str) -> dict[str, Kind]:
 def parse(text: str, language: str) -> Node:
     """Some broken input makes a grammar reread the file without end. Past a budget, the file is said to be over.
 
-    Handing it over in pieces also lets other threads run, which one long call into C would not.
+    Handing it over in pieces also lets other threads run, which one long call into C would not. Take a node's text
+    from the source: `Node.text` would read it through the same budget.
     """
     source = text.encode(errors="replace")
-    budget: float = _MOST_REREADS * len(source) + 2**20
+    budget = _MOST_REREADS * len(source) + 2**20
 
     def read(offset: int, _: object) -> bytes:
         nonlocal budget
@@ -101,9 +101,7 @@ def parse(text: str, language: str) -> Node:
         budget -= len(piece)
         return piece if budget > 0 else b""
 
-    root = Parser(_language(language)).parse(read).root_node
-    budget = math.inf  # the nodes read their text the same way
-    return root
+    return Parser(_language(language)).parse(read).root_node
 
 
 def nodes_of(root: Node, language: str, node_types: str) -> list[Node]:
@@ -121,7 +119,8 @@ def rows_of(node: Node) -> tuple[int, int]:
 def definitions_in(lines: list[str], language: str, root: Node | None = None) -> list[Definition]:
     """In the order of the source. `root` is the parsed text, when the caller has it."""
     if language in GRAMMARS:
-        found = list(_parsed(root or parse("\n".join(lines), language), language))
+        text = "\n".join(lines)
+        found = list(_parsed(root or parse(text, language), text.encode(errors="replace"), language))
     else:
         found = list(_guessed(lines))
     floor = 0
@@ -135,7 +134,7 @@ def definitions_in(lines: list[str], language: str, root: Node | None = None) ->
     return found
 
 
-def _parsed(root: Node, language: str) -> Iterator[Definition]:
+def _parsed(root: Node, source: bytes, language: str) -> Iterator[Definition]:
     kinds = _kinds(language)
     around: list[tuple[int, Definition]] = []
     for node in nodes_of(root, language, " ".join(kinds)):
@@ -148,17 +147,17 @@ def _parsed(root: Node, language: str) -> Iterator[Definition]:
         body = node.child_by_field_name("body") or node.child_by_field_name("accessors")
         if node.type.endswith("_specifier") and body is None:  # `struct x` as the type of something else
             continue
-        if language in ("c", "cpp") and kind == "function" and "(" not in _text(node.child_by_field_name("declarator")):
+        if language in ("c", "cpp") and kind == "function" and "(" not in _text(source, node, "declarator"):
             continue  # a macro before a namespace or class parses as a function
         value = node.child_by_field_name("value") if kind == "value" else None
         if value is not None and kinds.get(value.type) == "closure":
             continue
-        owner, _, name = _name(node, kind).replace("::", ".").rpartition(".")
+        owner, _, name = _name(source, node, kind).replace("::", ".").rpartition(".")
         if kind == "closure" and name:
             kind = "function"
         row, last = rows_of(node)
-        is_decorated = language == "python" and node.parent and node.parent.type == "decorated_definition"
-        first = rows_of(node.parent)[0] if is_decorated and node.parent else row
+        outer = node.parent if language == "python" and kind != "value" else None
+        first = rows_of(outer)[0] if outer and outer.type == "decorated_definition" else row
         definition = Definition(name, kind, first, row, _body_row(node, body), last, parent, owner)
         if kind != "value":
             around.append((node.end_byte, definition))
@@ -166,17 +165,23 @@ def _parsed(root: Node, language: str) -> Iterator[Definition]:
 
 
 def _body_row(node: Node, body: Node | None) -> int:
-    before = body.prev_sibling if body else None
-    while before is not None and "comment" in before.type:
-        before = before.prev_sibling
-    return rows_of(before or node)[1] + 1
+    """Through the children, because asking a node for its sibling means a walk from the root."""
+    before = node
+    for child in node.children if body else ():
+        if child == body:
+            break
+        if "comment" not in child.type:
+            before = child
+    return rows_of(before)[1] + 1
 
 
-def _text(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node is not None and node.text else ""
+def _text(source: bytes, node: Node | None, field: str = "") -> str:
+    """Of a node, or of one of its fields."""
+    node = node.child_by_field_name(field) if node and field else node
+    return source[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
 
 
-def _name(node: Node, kind: Kind) -> str:
+def _name(source: bytes, node: Node, kind: Kind) -> str:
     if kind == "closure":
         field = _NAMES_ITS_VALUE.get(node.parent.type) if node.parent else None
         named = node.parent.child_by_field_name(field) if node.parent and field else None
@@ -191,10 +196,13 @@ def _name(node: Node, kind: Kind) -> str:
         if inner is None:
             break
         named = inner
-    name = re.sub(r"<.*>|\[.*\]|\bprototype\.|^(?:module\.)?exports\.|^(?:this|self)\.|['\"]", "", _text(named)[:200])
-    if receiver := re.search(r"(\w+)(?:\[.*\])?\)$", _text(node.child_by_field_name("receiver"))):
-        name = f"{receiver[1]}.{name}"
-    return name if re.fullmatch(r"[^\s,{}]+", name) else ""
+    name = _text(source, named)[:200]
+    if not name.isidentifier():
+        name = re.sub(r"<.*>|\[.*\]|\bprototype\.|^(?:module\.)?exports\.|^(?:this|self)\.|['\"]", "", name)
+        name = name if re.fullmatch(r"[^\s,{}]+", name) else ""
+    receiver = _text(source, node, "receiver")
+    owner = re.search(r"(\w+)(?:\[.*\])?\)$", receiver) if name and receiver else None
+    return f"{owner[1]}.{name}" if owner else name
 
 
 def _guessed(lines: list[str]) -> Iterator[Definition]:
