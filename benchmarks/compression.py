@@ -27,6 +27,10 @@ from .support import data_folder, print_table
 _LEAST_TOKENS = 500
 # Model-labelled: the prompt and sentence in which the session's user sets a constraint or makes a decision.
 _RULINGS = [(4, 0), (5, 0), (9, 0), (10, 1), (21, 1), (22, 1), (23, 1), (40, 0), (51, 0)]
+_PI_PACKAGES = Path(__file__).parents[1] / ".tools" / "node_modules" / "@earendil-works"
+_SCRIPT_DEFINITION = re.compile(
+    r"(?m)^((?:export )?(?:(?:async )?function|class) .*| {4}(?!if|for|while|switch|catch)\w+\(.*\)) \{$"
+)
 _TARGETS: dict[Strategy, str] = {
     "code_structure": "70-90%",
     "conversation_summary": "80-95%",
@@ -78,6 +82,15 @@ def _python() -> Iterator[Sample]:
             yield Sample(text, path.name, list(_python_needs(text)))
 
 
+def _javascript() -> Iterator[Sample]:
+    for path in sorted(_PI_PACKAGES.glob("pi-tui/dist/**/*.js")):
+        text = path.read_text(encoding="utf-8")
+        needed = [("imports", name) for name in re.findall(r"(?m)^import .* from (\S+);", text)]
+        for found in _SCRIPT_DEFINITION.finditer(text):
+            needed += [("signatures", found[1]), ("line numbers", f"{text.count(chr(10), 0, found.start()) + 1}-")]
+        yield Sample(text, path.name, needed)
+
+
 def _documents() -> Iterator[Sample]:
     for path in sorted(path for name in RELEASES for path in repository(name).glob("docs/**/*.md")):
         text = path.read_text(encoding="utf-8")
@@ -114,6 +127,13 @@ def _session_parts(data: Path) -> Iterator[list[Step]]:
             yield list(steps_of_messages(part))
             part = []
         part.append(entry)
+
+
+def _command_output(data: Path) -> Iterator[Sample]:
+    """What the builds, checks and test runs of that session printed."""
+    for steps in _session_parts(data):
+        runs = [step.text for step in steps if step.tool == "bash" and re.search(r"\bnp[mx] ", step.target)]
+        yield _log("\n".join(runs))
 
 
 def _conversations(data: Path) -> Iterator[Sample]:
@@ -163,10 +183,12 @@ def _row(strategy: Strategy, what: str, samples: Iterable[Sample]) -> list[objec
 def run(data: Path | None) -> None:
     rows = [
         _row("code_structure", "Python modules", _python()),
+        _row("code_structure", "Pi's terminal library, in JavaScript", _javascript()),
         _row("hierarchical", "Markdown manuals", _documents()),
         _row("line_dedup", "tool logs", _logs()),
     ]
     if data is not None and (data / "pi-session-v1.jsonl.xz").exists():
+        rows.append(_row("line_dedup", "a Pi session's build and test output", _command_output(data)))
         rows.append(_row("conversation_summary", "parts of a Pi session, words only", _conversations(data)))
         rows.append(_row("conversation_summary", "its whole file", _chats(data)))
     header = ["Strategy", "Input", "Saved", "Target", "Kept", "Chosen with no file name"]

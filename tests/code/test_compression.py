@@ -42,6 +42,11 @@ def test_a_log_keeps_each_distinct_error_with_its_count():
     assert reply.text.count("served") == 1
 
 
+def test_errors_in_different_columns_of_a_line_stay_apart():
+    errors = [f"src/a.ts(7,{column}): error TS2339: No such property." for column in range(10, 16)]
+    assert compress_text("\n".join(errors * 5)).text == "\n".join(f"{error} [×5]" for error in errors)
+
+
 def test_a_document_keeps_every_heading_and_its_lead():
     sections = [
         f"## Part {n}\n\n![badge](x.svg)\n\nLead {n} is here. {FILLER}\n\n```sh\n# no heading\n```" for n in range(5)
@@ -115,7 +120,7 @@ def test_a_file_is_outlined_and_the_saving_is_counted(lore, project):
     reply = lore.run("compress", path="a.py")
     assert reply.text == "1-201 def run(job: Job) -> None:"
     assert lore.run("stats").tokens_saved == reply.tokens_before - reply.tokens_after
-    for refused in (".env", "absent.py", "."):
+    for refused in (".env", "absent.py", ".", "~nobody-at-all/a.py"):
         with pytest.raises(BadInputError):
             lore.run("compress", path=refused)
 

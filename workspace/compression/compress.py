@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...core.api.compression import Compressed, CompressRequest, Strategy
 from ...core.errors import BadInputError
+from ...core.paths import expand_home
 from ...core.text import estimate_tokens, well_formed
 from ...memory.call import Call
 from ...memory.stats import Stats
@@ -61,8 +62,8 @@ def compress(call: Call, request: CompressRequest) -> Compressed:
     started = time.perf_counter()
     if request.text:
         result = compress_text(request.text, request.strategy, request.path or "")
-    elif request.path and "\0" not in request.path:
-        text = _read(Path(call.caller.cwd) / Path(request.path.removeprefix("@")).expanduser())
+    elif request.path:
+        text = _read(Path(call.caller.cwd) / expand_home(request.path.removeprefix("@")))
         result = compress_text(mask_in_place(text), request.strategy, request.path)
     else:
         raise BadInputError("There is nothing to compress. Give a file's path, or text.")

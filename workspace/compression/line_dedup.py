@@ -64,10 +64,10 @@ def _entries(lines: list[str]) -> Iterator[str]:
 
 def _distinct_errors(shape: tuple[str, ...], members: list[tuple[int, list[str]]]) -> list[list[int]]:
     """A number tells errors apart if it is a code or a line number, or takes few values. Ids and durations do not."""
+    places = {slot for slot, before in enumerate(shape[:-1]) if _IDENTIFIES.search(before[-20:])}
+    places |= {slot + 1 for slot in places if shape[slot + 1] in (",", ":")}  # the column after a line number
     telling = [
-        slot
-        for slot, before in enumerate(shape[:-1])
-        if _IDENTIFIES.search(before[-20:]) or len({values[slot] for _, values in members}) <= _FEW
+        slot for slot in range(len(shape) - 1) if slot in places or len({values[slot] for _, values in members}) <= _FEW
     ]
     groups: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
     for position, values in members:
