@@ -8,6 +8,7 @@ from pathlib import Path
 from ..core.api.backup import Backup, BackupRequest
 from ..core.errors import BadInputError
 from ..core.files import private_folder
+from ..core.paths import expand_home
 from ..memory.call import Call
 from ..memory.notes.names import NOTE_FOLDERS
 from ..memory.notes.service import Notes
@@ -20,7 +21,7 @@ _QUIET_START_SECONDS = 300
 
 
 def backup(call: Call, request: BackupRequest) -> Backup:
-    folder = Path(call.caller.cwd) / Path(request.folder).expanduser() if request.folder else None
+    folder = Path(call.caller.cwd) / expand_home(request.folder) if request.folder else None
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInputError(f"{folder} is in use. Name a new or empty folder.")
     if folder and folder.resolve().is_relative_to(call.store.part(Notes).root):
@@ -53,6 +54,7 @@ def copy_missing_files(source: Path, target: Path) -> None:
         private_folder(copy.parent)
         with suppress(FileNotFoundError):  # a checkpoint may expire meanwhile
             shutil.copy2(file, copy)
+            copy.chmod(0o600)  # the original may be read-only, or public
 
 
 class WeeklyBackups(Part):

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Literal
 
 from ..core.client import Client, current_folder
-from ..core.errors import LoreError
+from ..core.errors import LoreError, SettingsError, StoreError, explain_os_error
 from ..core.git import git_text
 from ..core.launcher import stop_daemon
 from ..core.paths import config_path
@@ -63,8 +63,10 @@ def examine(*, fix: bool) -> Iterator[Finding]:
     for name, check in checks.items():
         try:
             yield _finding(name, check, fix)
-        except (LoreError, OSError) as error:
+        except LoreError as error:
             yield Finding(name, "problem", str(error))
+        except OSError as error:
+            yield Finding(name, "problem", str(explain_os_error(error)))
 
 
 def _finding(name: str, check: Callable[[], str], fix: bool) -> Finding:
@@ -159,6 +161,8 @@ def _daemon() -> str:
     try:
         client.call("recall", {"query": "doctor", "limit": 1})
         status = client.call("status").reply
+    except (SettingsError, StoreError):  # these name their own fix, which is no restart
+        raise
     except LoreError as error:
         raise _MendableError(f"{error} Add --fix to restart the daemon.", restart) from error
     problems: dict[str, str] = status["problems"]

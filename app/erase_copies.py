@@ -70,6 +70,8 @@ def _follow_live_facts(store: Store, copy: sqlite3.Connection, episode_id: str) 
 
 
 def _holds_erased(store: Store, file: Path, erased: Sequence[Memory]) -> bool:
+    if file.suffix == ".db-wal":  # a sound journal's log has gone by now, and a damaged one cannot be searched
+        return True
     if file.suffix == ".gz":  # a checkpoint stays only if the live one came through its own purge unchanged
         live = store.paths.checkpoints / file.parent.name / file.name
         return not (live.exists() and filecmp.cmp(file, live, shallow=False))

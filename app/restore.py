@@ -69,8 +69,9 @@ def restore(paths: StorePaths, folder: Path, *, revive: bool) -> Restored:
         shutil.rmtree(staged.home, ignore_errors=True)
         private_folder(staged.home)
         try:
-            shutil.copy(backup.journal, staged.journal)
-            shutil.copy(backup.schema_version, staged.schema_version)
+            shutil.copyfile(backup.journal, staged.journal)  # without the mode, which may be read-only or public
+            versions = runner.recorded_versions(backup.schema_version)
+            runner.record_version(staged.schema_version, "journal", versions.get("journal", 0))
             with closing(Store(staged)) as store:
                 erased_by_then = _erased_ids(store)
                 if is_sound:

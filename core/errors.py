@@ -1,5 +1,10 @@
 """Failures that a user can act on. Every message says what failed and what to do next."""
 
+import errno
+import os
+
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
+
 
 class LoreError(Exception):
     """Shown to the user as it is, with no traceback."""
@@ -39,5 +44,20 @@ class ConfirmationNeededError(LoreError):
 
 def error_from_code(code: str, message: str) -> LoreError:
     """The error that the daemon raised, rebuilt on the client's side."""
-    kinds = {kind.code: kind for kind in LoreError.__subclasses__()}
-    return kinds.get(code, LoreError)(message)
+    kinds = (BadInputError, NotFoundError, SettingsError, StoreError, UnavailableError, ConfirmationNeededError)
+    return next((kind for kind in kinds if kind.code == code), LoreError)(message)
+
+
+def cannot_write(folder: os.PathLike[str], why: str | None) -> StoreError:
+    return StoreError(
+        f"Cannot write to {folder} ({why}). Free some space or make it writable; "
+        "missed turns are then caught up from Pi's session files."
+    )
+
+
+def explain_os_error(error: OSError) -> LoreError:
+    """A refusal by the operating system that no caller had better words for."""
+    place = f" {error.filename}" if isinstance(error.filename, str | os.PathLike) else ""
+    if error.errno in _CANNOT_WRITE:
+        return StoreError(f"Cannot write{place}: {error.strerror}. Free some space or make it writable.")
+    return LoreError(f"Cannot use{place or ' a file'}: {error.strerror or error}. Check the path and its permissions.")

@@ -15,7 +15,7 @@ from typing import Any, Literal, cast
 
 from .address import Address, read_run_record, remove_run_record, write_run_record
 from .config_file import read_config
-from .errors import StoreError, UnavailableError, error_from_code
+from .errors import StoreError, UnavailableError, cannot_write, error_from_code
 from .files import private_folder
 from .paths import StorePaths
 from .version import VERSION, version_key
@@ -66,8 +66,26 @@ def stop_daemon(paths: StorePaths) -> bool:
     """Stop the daemon and wait until it has gone. False if none ran."""
     if not paths.run.is_dir():
         return False
-    with starts_held_off(paths):
-        return _stop(paths)
+    try:
+        with starts_held_off(paths):
+            return _stop(paths)
+    except StoreError:  # the locks cannot be taken, but neither can a daemon start
+        address = Address.read(paths)
+        if address and address.socket and Path(address.socket).exists() and not os.access(address.socket, os.W_OK):
+            raise
+        return _stop_without_locks(address)
+
+
+def _stop_without_locks(address: Address | None) -> bool:
+    if address is None or probe(address) == "gone":
+        return False
+    _ask_to_stop(address)
+    deadline = time.monotonic() + HUNG_AFTER_SECONDS
+    while probe(address) != "gone":
+        if time.monotonic() > deadline:
+            raise UnavailableError(f"Process {address.pid} does not answer. End it.")
+        time.sleep(0.05)
+    return True
 
 
 @contextmanager
@@ -89,10 +107,7 @@ def starts_held_off(paths: StorePaths) -> Generator[None]:
     except Timeout as error:
         raise UnavailableError(f"Another client is still starting the daemon. See {paths.log}.") from error
     except OSError as error:
-        raise StoreError(
-            f"Cannot write to {paths.home}: {error.strerror}. Free some space or make it writable; "
-            "missed turns are then caught up from Pi's session files."
-        ) from error
+        raise cannot_write(paths.home, error.strerror) from error
 
 
 def _prepare_folder(paths: StorePaths) -> None:
@@ -116,11 +131,16 @@ def _stop(paths: StorePaths) -> bool:
     return state != "gone"
 
 
+def _ask_to_stop(address: Address) -> None:
+    """A failure means that it is going already, or hangs. The caller finds out which."""
+    with suppress(OSError, HTTPException), closing(address.post("/stop", b"", HUNG_AFTER_SECONDS)) as connection:
+        connection.getresponse()
+
+
 def _end_daemon(paths: StorePaths, answering: Address | None, patience: float) -> None:
     """Return once nobody holds the store: ask first, and kill after `patience` seconds."""
     if answering:
-        with suppress(OSError, HTTPException), closing(answering.post("/stop", b"", HUNG_AFTER_SECONDS)) as connection:
-            connection.getresponse()  # a failure here means that it is going already, or is killed below
+        _ask_to_stop(answering)
     if _store_is_released(paths, patience):
         return
     # Whoever holds the lock wrote this record, so the number is not a stale one that another process now has.

@@ -6,11 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .config_file import read_config
-from .errors import SettingsError
+from .errors import BadInputError, SettingsError
+
+
+def expand_home(typed: str) -> Path:
+    """A path as the user typed it, where `~` is the home folder."""
+    if "\0" in typed:
+        raise BadInputError(f"The path {typed!r} holds a null character. Correct it.")
+    try:
+        return Path(typed).expanduser()
+    except RuntimeError as error:
+        raise BadInputError(f"The path {typed} names no user's home. Did you mean ~/{typed[1:]}?") from error
 
 
 def agent_folder(env: Mapping[str, str] = os.environ) -> Path:
-    return Path(env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()
+    return expand_home(env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").absolute()
 
 
 def config_path(env: Mapping[str, str] = os.environ) -> Path:
@@ -21,7 +31,7 @@ def cache_folder() -> Path:
     """For what belongs to the user and to no store, such as models."""
     from platformdirs import user_cache_path
 
-    return Path(os.environ.get("PI_LORE_CACHE") or user_cache_path("pi-lore", appauthor=False)).expanduser().absolute()
+    return expand_home(os.environ.get("PI_LORE_CACHE") or str(user_cache_path("pi-lore", appauthor=False))).absolute()
 
 
 def project_root(folder: Path) -> Path:
@@ -95,4 +105,4 @@ def find_store(folder: Path, env: Mapping[str, str] = os.environ) -> StorePaths:
     chosen = env.get("PI_LORE_HOME") or read_config(config).get("home") or str(agent_folder(env) / "lore")
     if not isinstance(chosen, str):
         raise SettingsError(f'`home` in {config} must be a path in quotes, such as home = ".pi/memory".')
-    return StorePaths((project_root(folder) / Path(chosen).expanduser()).resolve(), config)
+    return StorePaths((project_root(folder) / expand_home(chosen)).resolve(), config)

@@ -9,10 +9,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import StoreError
+from ..core.errors import StoreError, cannot_write
 
 _CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_BUSY_SECONDS = 10
 
 
 class Database:
@@ -88,6 +89,11 @@ class Database:
         with self._explained(), closing(self._connect()) as source:
             source.execute("VACUUM INTO ?", (str(target),))
 
+    def checkpoint(self) -> None:
+        """Move what the write-ahead log holds into the file itself."""
+        with self._write_lock, self._explained():
+            self.writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     def scrub(self) -> None:
         """Leave no deleted text in the file or its write-ahead log."""
         with self._write_lock, self._explained():
@@ -102,7 +108,7 @@ class Database:
             self.writer.close()
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=10)
+        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=_BUSY_SECONDS)
         connection.row_factory = sqlite3.Row
         return connection
 
@@ -111,27 +117,42 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if primary_code in _CANNOT_WRITE:
-                raise StoreError(
-                    f"Cannot write to {self.path.parent} ({error}). Free some space or make it writable; "
-                    "missed turns are then caught up from Pi's session files."
-                ) from error
-            if primary_code in _DAMAGED:
-                raise StoreError(
-                    f"The journal {self.path} is damaged ({error}) and was left as it is. Run `pi-lore doctor`."
-                ) from error
+            _raise_if_out_of_reach(self.path, error)
+            if _code(error) & 0xFF in _DAMAGED:
+                raise damaged_journal(self.path, str(error)) from error
             raise
 
 
+def damaged_journal(path: Path, why: str) -> StoreError:
+    return StoreError(f"The journal {path} is damaged ({why}) and was left as it is. Run `pi-lore doctor`.")
+
+
+def _code(error: sqlite3.DatabaseError) -> int:
+    """Its low byte is the kind of failure."""
+    return getattr(error, "sqlite_errorcode", 0)
+
+
+def _raise_if_out_of_reach(path: Path, error: sqlite3.DatabaseError) -> None:
+    """These failures say nothing against the file."""
+    if _code(error) & 0xFF == sqlite3.SQLITE_BUSY:
+        raise StoreError(f"Another program has locked {path}. Close it and try again.") from error
+    if _code(error) & 0xFF in _CANNOT_WRITE:
+        raise cannot_write(path.parent, str(error)) from error
+
+
 def journal_damage(path: Path) -> str | None:
-    """What is wrong with a journal file, or None. It reads the whole file."""
+    """What is wrong with a journal file, or None. It reads the whole file.
+
+    Raises if the file is locked or cannot be opened, since a verdict of damage leads to a restore.
+    """
     if not (path.is_file() and path.stat().st_size):
         return f"{path.name} is missing or empty"
     try:
-        with closing(sqlite3.connect(path)) as connection:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as connection:
             verdict: str = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
             connection.execute("SELECT count(*) FROM events")
     except sqlite3.DatabaseError as error:
+        if _code(error) != sqlite3.SQLITE_IOERR_READ:  # a bad sector
+            _raise_if_out_of_reach(path, error)
         return str(error)
     return None if verdict == "ok" else " ".join(verdict.split())

@@ -14,9 +14,11 @@ from ..core.files import private_folder, write_atomically
 from ..core.paths import StorePaths
 from ..core.settings.loader import SettingsFile
 from ..core.settings.root import Settings
+from ..core.text import plural
 from ..core.worker import Worker
 from ..migrations import runner
-from .database import Database
+from .database import Database, damaged_journal
+from .high_water import HighWater
 from .journal import Journal
 from .projects import Projects
 
@@ -57,10 +59,18 @@ class Store:
         self._part_locks: dict[type[Part], threading.Lock] = {}
         self._workers: list[Worker] = []
         self._migration_lock = threading.Lock()
+        high_water = HighWater(paths.journal)
+        reached, left_log = high_water.read(), _log_left_by_a_crash(paths)
         self.database = _open_journal_file(paths)
         self.migrate("journal", self.database.writer, is_new=False)
+        self.database.checkpoint()  # so that a torn log cannot take the tables with it
         self.journal = Journal(self.database)
         self.projects = Projects(self.database)
+        self._report_missing_indexes()
+        if (last := self.journal.last_seq()) < reached:
+            self._report_lost_writes(reached - last, left_log)
+            high_water.write(last)
+        self.journal.subscribe(lambda events: high_water.write(events[-1].seq))
 
     @property
     def settings(self) -> Settings:
@@ -110,11 +120,36 @@ class Store:
 
     def set_aside(self, path: Path, why: str) -> None:
         """Move a damaged file or folder out of the way before it is rebuilt, and say so."""
-        kept = private_folder(self.paths.damaged) / f"{time.time_ns()}-{path.name}"
-        path.rename(kept)
+        kept = path.rename(self._place_aside(path))
         message = f"{path.name} was damaged ({why}) and is rebuilt from the journal. The old files are in {kept}."
+        self._report_repair(path, message)
+
+    def _place_aside(self, path: Path) -> Path:
+        return private_folder(self.paths.damaged) / f"{time.time_ns()}-{path.name}"
+
+    def _report_repair(self, path: Path, message: str) -> None:
         log.warning("%s", message)
         self.report(f"repaired {path.name}", message)
+
+    def _report_missing_indexes(self) -> None:
+        once_built = runner.recorded_versions(self.paths.schema_version)
+        for index in (self.paths.episodes, self.paths.graph):
+            if index.name in once_built and not index.exists():
+                self._report_repair(index, f"{index.name} was missing and is rebuilt from the journal.")
+
+    def _report_lost_writes(self, count: int, left_log: bytes) -> None:
+        """The indexes have followed events whose numbers will now be given again, so they start afresh."""
+        if left_log:
+            write_atomically(self._place_aside(_log_of(self.paths)), left_log)
+        for index in (self.paths.episodes, self.paths.graph):
+            if index.exists():
+                index.rename(self._place_aside(index))
+        self._report_repair(
+            self.paths.journal,
+            f"The journal has lost its last {plural(count, 'write')}, since its log was torn or deleted. Notes are "
+            "read again from their files, and turns from Pi's session files. Repeat your latest corrections and "
+            f"forgets. The old files are in {self.paths.damaged}.",
+        )
 
     def close(self) -> None:
         for worker in self._workers:
@@ -137,4 +172,20 @@ def _open_journal_file(paths: StorePaths) -> Database:
     if had_journal and not (paths.journal.exists() and paths.journal.stat().st_size):
         raise StoreError(f"The journal {paths.journal} is missing or empty. Run `pi-lore doctor`.")
     private_folder(paths.home)
-    return Database(paths.journal)
+    database = Database(paths.journal)
+    if had_journal and not database.value("SELECT 1 FROM sqlite_master WHERE name = 'events'"):
+        database.close()
+        raise damaged_journal(paths.journal, "it has no tables")
+    return database
+
+
+def _log_of(paths: StorePaths) -> Path:
+    return paths.journal.with_name(f"{paths.journal.name}-wal")
+
+
+def _log_left_by_a_crash(paths: StorePaths) -> bytes:
+    """Read before SQLite opens the journal, since that writes over what it cannot make sense of."""
+    try:
+        return _log_of(paths).read_bytes()
+    except FileNotFoundError:
+        return b""

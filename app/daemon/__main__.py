@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ...core.address import remove_run_record, write_run_record
-from ...core.errors import LoreError, StoreError, UnavailableError
+from ...core.errors import LoreError, StoreError, UnavailableError, cannot_write
 from ...core.git import run_git
 from ...core.paths import StorePaths, project_root
 from ...core.version import VERSION
@@ -75,7 +75,7 @@ def main() -> None:
     except LoreError as error:
         failure = error
     except OSError as error:
-        failure = StoreError(f"Cannot use {paths.home}: {error.strerror}. Free some space or make it writable.")
+        failure = cannot_write(paths.home, error.strerror)
     else:
         os._exit(0)  # the lock goes with the process, and no library's thread can hold up the exit
     _tell_starter({"error": {"code": failure.code, "message": str(failure)}})

@@ -1,6 +1,5 @@
 """Requests and replies as they travel: JSON in, and lines of JSON out."""
 
-import errno
 import json
 import logging
 import re
@@ -11,7 +10,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from ...core.api.base import Caller, Data, Reply
-from ...core.errors import BadInputError, LoreError, StoreError, UnavailableError
+from ...core.errors import BadInputError, LoreError, UnavailableError, explain_os_error
 from ...core.limits import MAX_NESTING
 from ...core.text import printable, well_formed
 from ...core.version import PROTOCOL, VERSION
@@ -19,7 +18,7 @@ from ...core.version import PROTOCOL, VERSION
 log = logging.getLogger(__name__)
 
 _ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
+_MAX_MESSAGE_CHARS = 4000
 
 
 class Envelope(Data):
@@ -56,8 +55,8 @@ def last_line(name: str, run: Callable[[], Reply]) -> dict[str, Any]:
         failure = error
     except Exception as error:
         log.exception("%s failed", name)
-        if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
-            failure = StoreError(f"Cannot write: {error.strerror}. Free some space or make the store writable.")
+        if isinstance(error, OSError) and error.errno:
+            failure = explain_os_error(error)
         else:
             failure = LoreError(f"{name} failed with {type(error).__name__}: {error}. Run `pi-lore doctor`.")
     finally:
@@ -66,7 +65,10 @@ def last_line(name: str, run: Callable[[], Reply]) -> dict[str, Any]:
 
 
 def error_line(error: LoreError) -> dict[str, Any]:
-    return {"error": {"code": error.code, "message": printable(str(error))}}
+    message, half = str(error), _MAX_MESSAGE_CHARS // 2
+    if len(message) > _MAX_MESSAGE_CHARS:  # it quotes a huge input, and its advice is at the end
+        message = f"{message[:half]} … {message[-half:]}"
+    return {"error": {"code": error.code, "message": printable(message)}}
 
 
 def encode_line(event: dict[str, Any]) -> bytes:

@@ -165,7 +165,7 @@ def test_doctor_names_each_problem_and_repairs_what_it_can(cli, monkeypatch):
 
     problems = {name: check["detail"] for name, check in findings().items() if check["state"] == "problem"}
     assert problems.keys() == {"bridge", "journal", "daemon"}
-    assert all("--fix" in detail for detail in problems.values())
+    assert all("--fix" in problems[name] for name in ("bridge", "journal"))
     assert [name for name, check in findings("--fix").items() if check["state"] != "ok"] == ["bridge", "journal"]
     assert cli.json("recall", "herons")["results"]
     assert next(paths.damaged.rglob("journal.db")).read_bytes().startswith(b"garbled")

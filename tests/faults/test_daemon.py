@@ -1,6 +1,7 @@
 """The daemon's life, through the real command."""
 
 import asyncio
+import importlib
 import json
 import os
 import shutil
@@ -21,7 +22,7 @@ from pi_lore.core import client as client_module
 from pi_lore.core import launcher
 from pi_lore.core.address import Address, read_run_record, write_run_record
 from pi_lore.core.client import Client
-from pi_lore.core.errors import BadInputError, UnavailableError
+from pi_lore.core.errors import BadInputError, LoreError, UnavailableError, error_from_code
 from pi_lore.core.paths import find_store
 
 from tests.support.lore import git, wait_for
@@ -209,3 +210,8 @@ def test_without_unix_sockets_it_listens_on_loopback_behind_a_token(lore, monkey
             with closing(address.post("/stop", b"", 60)) as stop:
                 stop.getresponse()
             server.join()
+
+
+def test_an_unforeseen_failure_is_rebuilt_as_a_plain_error_whatever_else_is_imported():
+    importlib.import_module("pi_lore.app.doctor")  # it has errors of its own, with other arguments
+    assert type(error_from_code("failed", "recall failed")) is LoreError
