@@ -1,5 +1,6 @@
 """The daemon's log: rotated, and free of what the user typed."""
 
+import copy
 import logging
 import traceback
 from logging.handlers import RotatingFileHandler
@@ -11,10 +12,18 @@ from ...core.settings.loader import SettingsFile
 
 _MAX_BYTES = 2 * 2**20
 _KEPT_FILES = 3
+_OUR_LOGGERS = ("pi_lore", "__main__")
 
 
-class _WithoutExceptionText(logging.Formatter):
-    """Libraries quote their input in exceptions, so only the type and the place are logged."""
+class _WithoutQuotedText(logging.Formatter):
+    """Libraries quote their input in exceptions and messages, so only the type and the place are logged."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        record = copy.copy(record)
+        record.exc_text = None  # as another handler formatted it
+        if record.name.partition(".")[0] not in _OUR_LOGGERS:
+            record.msg, record.args = f"at {record.pathname}:{record.lineno}", None
+        return super().format(record)
 
     def formatException(
         self, ei: tuple[type[BaseException], BaseException, TracebackType | None] | tuple[None, None, None]
@@ -38,9 +47,9 @@ def start_logging(paths: StorePaths) -> None:
         return record.levelno >= logging.getLevelNamesMapping()[level.upper()]
 
     handler = RotatingFileHandler(paths.log, maxBytes=_MAX_BYTES, backupCount=_KEPT_FILES, encoding="utf-8")
-    handler.setFormatter(_WithoutExceptionText("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(_WithoutQuotedText("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     handler.addFilter(is_wanted)
     logging.raiseExceptions = False  # a full disk is reported by the write that mattered
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("pi_lore").setLevel(logging.DEBUG)
-    logging.getLogger("__main__").setLevel(logging.DEBUG)
+    logging.getLogger().addHandler(handler)
+    for name in _OUR_LOGGERS:  # the others stay at warnings
+        logging.getLogger(name).setLevel(logging.DEBUG)
