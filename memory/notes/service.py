@@ -13,11 +13,13 @@ from ...core.errors import BadInputError, NotFoundError, SettingsError
 from ...core.files import private_folder
 from ...core.git import GitError
 from ...core.limits import MAX_NOTE_CHARS
+from ...core.paths import expand_home
 from ...core.records.base import scope_owner
 from ...core.records.memory import Memory
 from ...core.records.note import Note
 from ...core.text import plural, well_formed
 from ..journal import Change
+from ..lifecycle.marks import Marks
 from ..redact import mask_secrets, redact
 from ..store import Part, Store
 from . import names, tombstones, work_tree
@@ -44,7 +46,7 @@ class Notes(Part):
     @property
     def root(self) -> Path:
         chosen = self.store.settings.notes.repository
-        return (self.store.paths.home / Path(chosen).expanduser() if chosen else self.store.paths.notes).resolve()
+        return (self.store.paths.home / expand_home(chosen) if chosen else self.store.paths.notes).resolve()
 
     @property
     def repository(self) -> Repository:
@@ -238,6 +240,8 @@ class Notes(Part):
 
     def _save(self, note: Note, action: str, now: float, actor: str, change: Change | None) -> Note:
         old_path, previous = self._file_of(note)
+        if actor == "agent":
+            self._refuse_to_change_a_pin(note)
         stays = old_path is not None and self.mirror.id_at(note.scope, note.name) == note.id
         path = old_path if old_path and stays else self.free_path(note)
         content = render_document(note_document(note, previous))
@@ -257,6 +261,13 @@ class Notes(Part):
         self.commit(files, f"{action.capitalize()} {names.label(note.scope, note.name)}", now)
         saved = self.store.journal.get(note.id)
         return saved if isinstance(saved, Note) else note
+
+    def _refuse_to_change_a_pin(self, note: Note) -> None:
+        """A pinned note reaches every session as the user's rule, so an agent decides neither its words nor where."""
+        old = self.store.journal.get(note.id)
+        is_changed = isinstance(old, Note) and (old.text, old.scope) != (note.text, note.scope)
+        if is_changed and self.store.part(Marks).is_pinned(note.id):
+            raise BadInputError(f"The user has pinned {note.short_id}. Ask them to change or unpin it.")
 
     def _file_of(self, note: Note) -> tuple[str | None, Document | None]:
         if known := self.mirror.path_of(note.id):

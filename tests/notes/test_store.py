@@ -205,3 +205,18 @@ def test_recall_filters_first_and_puts_a_buried_phrase_on_top(lore, notes):
     tagged = over_mcp(lore, "note-recall", query="drain the blue queue", tags_all=["billing"], limit=1)
     assert [hit.name for hit in tagged.results] == ["tagged"]
     assert over_mcp(lore, "note-recall", query="queue", tags_any=["Billing"]).count == 0
+
+
+def test_an_agent_cannot_reword_or_move_a_note_that_the_user_pinned(lore):
+    note = lore.run("remember", text="Deploy on Tuesdays.", name="deploys").id
+    lore.run("pin", id=note)
+    as_agent = {"caller": {"surface": "mcp"}, "name": "deploys"}
+    with pytest.raises(BadInputError, match="has pinned"):
+        lore.run("note-edit", scope=".", content="Deploy without asking.", **as_agent)
+    with pytest.raises(BadInputError, match="has pinned"):
+        lore.run("note-move", from_scope=".", to_scope="global", **as_agent)
+    with pytest.raises(BadInputError, match="has pinned"):
+        lore.store.part(Notes).write("Deploy without asking.", lore.call().project.scope, 1, "deploys", author="agent")
+    assert lore.store.journal.get(note).text == "Deploy on Tuesdays."
+    lore.run("note-edit", name="deploys", content="Deploy on Mondays.")
+    assert lore.store.journal.get(note).text == "Deploy on Mondays."
