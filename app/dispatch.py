@@ -2,13 +2,14 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 from pydantic.alias_generators import to_snake
 
 from ..core.api.base import Reply
 from ..core.errors import BadInputError, NotFoundError
+from ..core.limits import MAX_PROMPT_CHARS
 from ..memory.call import Call
 from .operation import Operation
 from .table import operations
@@ -25,6 +26,8 @@ def dispatch(call: Call, name: str, arguments: Mapping[str, Any]) -> Reply:
     operation = find_operation(name)
     if call.caller.surface == "tool":
         arguments = _tool_arguments(operation, arguments)
+    if call.caller.surface != "hook":  # a turn is never refused: an excerpt of it is kept
+        _refuse_huge_text(operation, arguments)
     try:
         request = operation.request.model_validate(arguments)
     except ValidationError as error:
@@ -33,6 +36,15 @@ def dispatch(call: Call, name: str, arguments: Mapping[str, Any]) -> Reply:
         )
         raise BadInputError(f"Cannot run {name}: {problems}. Correct that and try again.") from None
     return operation.run(call, request)
+
+
+def _refuse_huge_text(operation: Operation, arguments: Mapping[str, Any]) -> None:
+    """Text that may be piped in has the limit that its operation gives it."""
+    for name, value in arguments.items():
+        items = cast("list[object]", value) if isinstance(value, list) else [value]
+        size = sum(len(item) for item in items if isinstance(item, str))
+        if size > MAX_PROMPT_CHARS and name != operation.stdin:
+            raise BadInputError(f"`{name}` takes up to {MAX_PROMPT_CHARS:,} characters, and has {size:,}. Send less.")
 
 
 def _tool_arguments(operation: Operation, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise SettingsError(f"{path} is over {MAX_CONFIG_BYTES:,} bytes. Check that it is the right file.")
-        return _fold_names(tomllib.loads(decode_saved(path.read_bytes())))
+        return _fold_names(tomllib.loads(decode_saved(path.read_bytes())), path)
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError as error:
@@ -27,10 +27,15 @@ def read_config(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from error
 
 
-def _fold_names(value: Any) -> Any:
+def _fold_names(value: Any, path: Path) -> Any:
     if isinstance(value, dict):
-        table = cast("dict[str, Any]", value)
-        return {name.strip().lower().replace("-", "_"): _fold_names(item) for name, item in table.items()}
+        table: dict[str, Any] = {}
+        for name, item in cast("dict[str, Any]", value).items():
+            folded = name.strip().lower().replace("-", "_")
+            if folded in table:
+                raise SettingsError(f"{path} has `{folded}` twice, spelt in two ways. Make them one.")
+            table[folded] = _fold_names(item, path)
+        return table
     if isinstance(value, list):
-        return [_fold_names(item) for item in cast("list[Any]", value)]
+        return [_fold_names(item, path) for item in cast("list[Any]", value)]
     return value

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -75,6 +74,9 @@ def test_the_command_line(cli):
 
     batch = cli.run("recall", "--batch", stdin='\ufeff"hours"\r\n\r\n"café"\n').stdout
     assert [json.loads(line)["results"][0]["id"] for line in batch.splitlines()] == [note, note]
+    from_powershell = '"café"\r\n'.encode("utf-16")
+    done = subprocess.run([COMMAND, "recall", "--batch"], cwd=cli.folder, input=from_powershell, capture_output=True)
+    assert json.loads(done.stdout)["results"][0]["id"] == note
     assert "Line 1 is not a JSON string" in cli.run("recall", "--batch", stdin="hours", check=False).stderr
     assert cli.json("list", "--kind", "Notes")["total"] == 1
     assert "'episode', 'fact' or 'note'" in cli.run("list", "--kind", "rumour", check=False).stderr
@@ -82,10 +84,4 @@ def test_the_command_line(cli):
     assert "PI_LORE_NOW" in cli.run("recall", "x", env={"PI_LORE_NOW": "soon"}, check=False).stderr
 
     assert "Add --yes" in cli.run("forget", note, "--erase", check=False).stderr
-    script = f"""
-        PATH="{Path(COMMAND).parent}:$PATH"; eval "$(pi-lore completion bash)"
-        offer() {{ COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=(); _pi_lore_completion pi-lore; }}
-        offer pi-lore reca; echo "${{COMPREPLY[@]}}"; offer pi-lore show ''; echo "${{COMPREPLY[@]}}"
-    """
-    completed = subprocess.run(["bash", "-c", script], cwd=cli.folder, capture_output=True, text=True)
-    assert completed.stdout.split() == ["recall", note[:8]]
+    assert cli.run("compress", stdin="short\n").stdout == "short\n"

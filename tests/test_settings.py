@@ -35,13 +35,23 @@ def test_config_reads_the_same_however_it_was_saved(tmp_path, saved):
         (b"home = ", "not valid TOML"),
         (CONFIG.encode("cp1252"), "Save it as UTF-8"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
+        (b"#" * 2**20 + b"\n", "is over 1,048,576 bytes"),
+        (b'exclude = ["~/a"]\nExclude = ["~/b"]', "`exclude` twice"),
+        (b"[learning]\nenabled = false\n[Learning]\nevery = 3", "`learning` twice"),
+        (b'exclude = ["~clients"]', r"`exclude`: .* Did you mean ~/clients\?$"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_mistake_is_named(tmp_path, saved, message):
     (tmp_path / "lore.toml").write_bytes(saved)
     with pytest.raises(SettingsError, match=message):
         load_settings(tmp_path / "lore.toml")
+
+
+def test_a_choice_may_be_in_any_letter_case(lore):
+    lore.configure('log_level = "DEBUG"\n[embedding]\nprovider = "None"\nmodel = "Org/Model"')
+    settings = lore.store.settings
+    assert (settings.log_level, settings.embedding.provider, settings.embedding.model) == ("debug", "none", "Org/Model")
 
 
 def test_a_change_takes_effect_without_a_restart(lore):
@@ -51,7 +61,7 @@ def test_a_change_takes_effect_without_a_restart(lore):
 
 
 def test_exclude_covers_subfolders_and_patterns(lore, scratch_home, tmp_path):
-    lore.configure('exclude = ["~/clients", "secret-*"]')
+    lore.configure('exclude = [" ~/clients ", "secret-*", ""]')
     excludes = lore.store.settings.excludes
     assert excludes(scratch_home / "clients" / "a" / "src")
     assert excludes(tmp_path / "secret-plan" / "src")

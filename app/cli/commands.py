@@ -1,8 +1,10 @@
 """A click command for each operation in the manifest."""
 
+import io
 import json
 import sys
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
 import click
 
@@ -12,7 +14,7 @@ from ...core.errors import BadInputError, LoreError
 from ...core.launcher import probe
 from ...core.limits import MAX_REQUEST_BYTES
 from ...core.manifest import OperationEntry, Parameter, flag_of
-from ...core.text import decode_saved
+from ...core.text import decode_saved, printable, sniff_encoding
 from .running import JSON_HELP, print_answer, run_operation
 
 _TYPES: dict[str, Any] = {"string": str, "integer": int, "number": float, "boolean": bool, "json": json.loads}
@@ -112,15 +114,18 @@ def _fill_from_stdin(entry: OperationEntry, request: dict[str, Any]) -> None:
         return
     has_other_input = any(name in request for name in entry["positional"])
     if request.get(field) == "-" or (field not in request and not has_other_input and not sys.stdin.isatty()):
+        piped = sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1)
+        if len(piped) > MAX_REQUEST_BYTES:  # UTF-16 would shrink to fit, and its end be lost unseen
+            raise BadInputError(f"The input is over {MAX_REQUEST_BYTES:,} bytes. Send less at a time.")
         try:
-            request[field] = decode_saved(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1))
+            request[field] = decode_saved(piped)
         except UnicodeDecodeError as error:
             raise BadInputError(f"The input is not UTF-8 or UTF-16 (byte {error.start}). Convert it.") from error
 
 
 def _run_batch(entry: OperationEntry, request: dict[str, Any]) -> None:
     client = Client()
-    for number, line in enumerate(sys.stdin.buffer, start=1):
+    for number, line in enumerate(_piped_lines(), start=1):
         if not line.strip():
             continue
         try:
@@ -128,8 +133,17 @@ def _run_batch(entry: OperationEntry, request: dict[str, Any]) -> None:
         except (ValueError, RecursionError):
             text = None
         if not isinstance(text, str):
-            raise BadInputError(f'Line {number} is not a JSON string. Write each line like "which port?", in UTF-8.')
+            raise BadInputError(f'Line {number} is not a JSON string. Write each line like "which port?".')
         print_answer(client.call(entry["name"], request | {entry["positional"][0]: text}), as_json=True)
+
+
+def _piped_lines() -> Iterator[str]:
+    """Each as soon as it arrives, since a program may wait for one reply before it asks again."""
+    encoding = sniff_encoding(cast("io.BufferedReader", sys.stdin.buffer).peek(4))
+    try:
+        yield from io.TextIOWrapper(sys.stdin.buffer, encoding)
+    except UnicodeError as error:
+        raise BadInputError("The input is not UTF-8 or UTF-16. Convert it.") from error
 
 
 def _complete_id(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
@@ -141,4 +155,4 @@ def _complete_id(ctx: click.Context, param: click.Parameter, incomplete: str) ->
         answer = client.call("complete", {"command": ctx.command.name, "arguments": incomplete})
     except LoreError:
         return []
-    return [item["value"] for item in answer.reply["items"]]
+    return [printable(item["value"]) for item in answer.reply["items"]]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from ...core.errors import LoreError
+from ...core.errors import LoreError, explain_os_error
 from ...core.manifest import read_manifest
 from ...core.text import printable
 from ...core.version import VERSION
@@ -51,6 +51,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # a locale that is not UTF-8 cannot show every memory
     try:
         pi_lore.main(prog_name="pi-lore")
-    except LoreError as error:
-        click.echo(f"pi-lore: {printable(str(error))}", err=True)
+    except (LoreError, OSError) as error:
+        failure = explain_os_error(error) if isinstance(error, OSError) else error
+        click.echo(f"pi-lore: {printable(str(failure))}", err=True)
         raise SystemExit(1) from None

@@ -54,6 +54,7 @@ def run_operation(client: Client, name: str, request: Mapping[str, Any], *, cred
 
 
 def confirm(question: str) -> None:
+    question = printable(question)
     if not sys.stdin.isatty():
         raise BadInputError(f"{question} Nothing was changed. Add --yes to go ahead.")
     click.confirm(question, abort=True, err=True)
@@ -61,4 +62,5 @@ def confirm(question: str) -> None:
 
 def print_answer(answer: Answer, as_json: bool) -> None:
     if as_json or answer.text:
-        click.echo(json.dumps(answer.reply) if as_json else printable(answer.text))
+        text = json.dumps(answer.reply) if as_json else printable(answer.text)
+        click.echo(text, nl=not text.endswith("\n"))

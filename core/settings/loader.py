@@ -23,7 +23,8 @@ def load_settings(path: Path) -> Settings:
             if problem["type"] == "extra_forbidden":
                 problems.append(f"there is no setting `{name}`; did you mean `{_nearest_name(name)}`?")
             else:
-                problems.append(f"`{name}`: {problem['msg'].removeprefix('Value error, ')}.")
+                why = problem["msg"].removeprefix("Value error, ")
+                problems.append(f"`{name}`: {why}{'' if why.endswith('?') else '.'}")
         raise SettingsError(f"Correct {path}: {' '.join(problems)}") from error
 
 

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from ..errors import BadInputError
+from ..paths import expand_home
 from .capture import CaptureSettings
 from .code import CodeSettings
 from .compaction import CompactionSettings
@@ -43,16 +45,23 @@ class Settings(Section):
     compaction: CompactionSettings = CompactionSettings()
     tools: ToolSettings = ToolSettings()
 
-    @field_validator("log_level", mode="before")
+    @field_validator("exclude")
     @classmethod
-    def _any_case(cls, level: object) -> object:
-        return level.lower() if isinstance(level, str) else level
+    def _usable_patterns(cls, patterns: list[str]) -> list[str]:
+        """A stray space would keep a pattern from matching, and an empty one would match every folder."""
+        kept = [pattern.strip() for pattern in patterns if pattern.strip()]
+        try:
+            for pattern in kept:
+                expand_home(pattern)
+        except BadInputError as error:
+            raise ValueError(str(error)) from error
+        return kept
 
     def excludes(self, folder: Path) -> bool:
         """Whether `exclude` covers `folder` or a folder above it."""
         if not self.exclude:
             return False
-        patterns = [Path(pattern).expanduser() for pattern in self.exclude]
+        patterns = [expand_home(pattern) for pattern in self.exclude]
         globs = {str(path.resolve() if path.is_absolute() else "*" / path) for path in patterns}
         folders = {str(path) for start in (folder, folder.resolve()) for path in (start, *start.parents)}
         return any(path == glob or fnmatch(path, glob) for path in folders for glob in globs)

@@ -1,6 +1,8 @@
 """The base of every table of settings."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Literal, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 
 class Section(BaseModel):
@@ -10,3 +12,9 @@ class Section(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: object, info: ValidationInfo) -> object:
+        is_choice = get_origin(cls.model_fields[info.field_name or ""].annotation) is Literal
+        return value.strip().lower() if is_choice and isinstance(value, str) else value

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from ...core.api.notes import Export, Exported
 from ...core.clock import iso_time
 from ...core.errors import BadInputError, LoreError, StoreError
+from ...core.paths import expand_home
 from ...core.records.base import MemoryKind
 from ...core.records.episode import Episode
 from ...core.records.memory import Memory
@@ -27,7 +28,7 @@ _BATCH = 500
 
 
 def export(call: Call, request: Export) -> Exported:
-    target = Path(call.caller.cwd, os.path.expanduser(request.folder)).resolve()  # noqa: PTH111 (raises on ~nobody)
+    target = Path(call.caller.cwd, expand_home(request.folder)).resolve()
     try:
         if target.exists() and not (target.is_dir() and not any(target.iterdir())):
             raise BadInputError(f"{target} is not empty. Name a new folder.")
