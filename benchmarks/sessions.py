@@ -7,12 +7,14 @@ import shutil
 import subprocess
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 from pi_lore.app.dispatch import dispatch
 from pi_lore.core.api.base import Caller
@@ -23,7 +25,8 @@ from pi_lore.memory.store import Store
 from pi_lore.memory.transcripts.folders import default_folder
 from pi_lore.workspace.sessions.service import Scope, Sessions
 
-from .support import data_folder, milliseconds, print_table, scratch_project
+from .sessions_picker import key_presses
+from .support import data_folder, milliseconds, percentile, print_table, scratch_project
 
 SESSIONS = 330
 MEGABYTES = 210
@@ -126,6 +129,8 @@ def measure(scale: int) -> dict[str, float]:
         scope = Scope((str(folder),), "user")
         figures["check"] = _median_ms(lambda _: store.part(Sessions).refresh(scope), queries)
         figures["keyword"] = _median_ms(search, queries)
+        with patch.object(Sessions, "refresh"):
+            figures["query"] = _median_ms(search, queries)
         regexes = [milliseconds(partial(search, f"re:{pattern}")) for pattern in patterns]
         figures["regex"], figures["slowest regex"] = median(regexes), max(regexes)
         store.close()
@@ -140,32 +145,42 @@ def measure(scale: int) -> dict[str, float]:
         client.call("sessions", {})
         typed = [query[:length] for query in queries[::4] for length in range(1, len(query) + 1)]
         figures["key"] = _median_ms(lambda q: client.call("sessions", {"query": q, "prefix": True, "limit": 20}), typed)
+        if presses := key_presses(project, queries[::8]):
+            figures["screen"], figures["screen p95"] = median(presses), percentile(presses, 0.95)
     return figures
 
 
+def _cells(figures: list[float | None]) -> list[str]:
+    first, last = figures[0], figures[-1]
+    growth = f"{last / first:.1f}×" if first and last else ""
+    return [*("not installed" if figure is None else f"{figure:.1f}" for figure in figures), growth]
+
+
 def run(data: Path | None, scales: Sequence[int] = (1, 10)) -> None:
-    columns = [measure(scale) for scale in scales]
+    # Each size in a new process, so that it cannot reuse the memory of the one before.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        columns = list(fresh.map(measure, scales))
     rows = (
         ("size", "Session files (MB)", ""),
         ("first", "First index (s)", "3"),
         ("reopen", "First query of a new daemon (s)", ""),
         ("check", "No-change check (ms)", "2"),
-        ("keyword", "Keyword query, with that check (ms)", "2 + 2"),
-        ("key", "Picker's request for one key, through the socket (ms)", "10"),
+        ("query", "Keyword query (ms)", "2"),
+        ("keyword", "Both, as every search runs them (ms)", ""),
+        ("key", "Picker's request for one key, through the socket (ms)", ""),
+        ("screen", "Key press to results on the screen, in Pi (ms)", "10"),
+        ("screen p95", "The same, p95 (ms)", ""),
         ("ripgrep", "ripgrep, one word (ms)", ""),
-        ("ratio", "Times faster than ripgrep", "20"),
+        ("ratio", "Times faster than ripgrep, with the check", "20"),
         ("regex", "Regex query (ms)", "100"),
-        ("slowest regex", "Slowest regex (ms)", ""),
+        ("slowest regex", "Slowest regex (ms)", "100"),
         ("ripgrep regex", "ripgrep, the same patterns (ms)", ""),
         ("memory", "Memory added by the index (MB)", ""),
     )
     print_table(
         "Session search (medians)",
-        ["Measure", f"Target at {SESSIONS}", *(f"{SESSIONS * scale:,} sessions" for scale in scales)],
-        [
-            [label, target, *(f"{each[key]:.1f}" if key in each else "no rg" for each in columns)]
-            for key, label, target in rows
-        ],
+        ["Measure", f"Target at {SESSIONS}", *(f"{SESSIONS * scale:,} sessions" for scale in scales), "Growth"],
+        [[label, target, *_cells([each.get(key) for each in columns])] for key, label, target in rows],
     )
 
 

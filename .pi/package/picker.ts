@@ -27,7 +27,9 @@ export async function pickSession(ctx: ExtensionCommandContext, call: Call, args
     }
     const search: Search = async (request) => (await call<Found>(ctx, "sessions", request)).reply;
     path = await ctx.ui.custom<string | undefined>((tui, theme, keys, done) => {
-      const state = new PickerState(search, () => tui.requestRender(), query, allProjects);
+      // A requested frame comes 16 ms after the key's own, which is longer than a search. Older Pi has only that.
+      const draw = () => (typeof tui.renderNow === "function" ? tui.renderNow() : tui.requestRender());
+      const state = new PickerState(search, draw, query, allProjects);
       return new PickerView(state, tui, theme, keys, done, ctx.sessionManager.getSessionFile());
     });
   } catch (error) {

@@ -28,6 +28,7 @@ def test_sessions_are_ranked_and_listed(lore, project):
     named.save()
     best, other = lore.run("sessions", query="where was the deadlock").results
     assert (best.hits, best.snippet, other.hits) == (4, "Why the «Deadlock»?", 1)
+    assert [hit.hits for hit in lore.run("sessions", query="deadl", prefix=True).results] == [4, 1]
     assert titles(lore) == ["Greeting", "tidy up", "Why the Deadlock?"]
     assert titles(lore, "deadlock pool") == ["Why the Deadlock?"]
     assert lore.run("sessions", query="pool zebra").partial

@@ -14,7 +14,7 @@ def excerpt(text: str, marks: list[Span], limit: int) -> tuple[str, list[Span]]:
     start = 0
     if marks and len(text) > limit:
         lead = limit // _LEAD_SHARE
-        thickest = max(range(len(marks)), key=lambda i: _variety(text, marks, i, limit - lead))
+        thickest = _thickest(text, marks, limit - lead) if len(marks) > 1 else 0
         start = max(min(marks[thickest][0] - lead, len(text) - limit), 0)
         if start:
             start = text.find(" ", start, min(start + _WORD_CHARS, marks[thickest][0])) + 1 or start
@@ -31,12 +31,20 @@ def excerpt(text: str, marks: list[Span], limit: int) -> tuple[str, list[Span]]:
     return shown + _flat(text[position:end]) + ("…" if end < len(text) else ""), shown_marks
 
 
-def _variety(text: str, marks: list[Span], first: int, reach: int) -> int:
-    """How many different words match within reach of a mark."""
-    last = bisect_left(marks, (marks[first][0] + reach, 0))
-    return len({text[low:high].lower() for low, high in marks[first:last]})
+def _thickest(text: str, marks: list[Span], reach: int) -> int:
+    """The first mark that has the most different words within reach."""
+    words = [text[low:high].lower() for low, high in marks]
+    best, most, possible = 0, 0, len(set(words))
+    for first, (start, _) in enumerate(marks):
+        if (variety := len(set(words[first : bisect_left(marks, (start + reach, 0))]))) > most:
+            best, most = first, variety
+        if most == possible:
+            break
+    return best
 
 
 def _flat(text: str) -> str:
+    if text.isprintable() and "  " not in text:
+        return text
     flat = " ".join(f"<{text}>".split())[1:-1]
     return flat if flat.isprintable() else printable(flat)

@@ -40,6 +40,12 @@ class Clause:
     def pattern(self, view: View) -> re.Pattern[str]:
         return self._unspaced_pattern if view.has_unspaced else self._spaced_pattern
 
+    def count(self, view: View, start: int) -> int:
+        """Of its matches, from the one at `start` on."""
+        if self.is_prefix and len(self.words) == 1 and not view.has_unspaced:
+            return view.folded.count(f" {self.words[0]}", start - 1)  # a few letters start thousands of words
+        return len(self.pattern(view).findall(view.folded, start))
+
     @cached_property
     def _spaced_pattern(self) -> re.Pattern[str]:
         return self._compile("[^ ]")
@@ -84,7 +90,7 @@ class Keywords:
         for clause in self.clauses:
             pattern = clause.pattern(view)
             if first := pattern.search(view.folded):
-                found.append((len(pattern.findall(view.folded, first.start())), pattern, first.start()))
+                found.append((clause.count(view, first.start()), pattern, first.start()))
             elif need_all:
                 return 0, None
         if not found:
