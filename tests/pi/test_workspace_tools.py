@@ -1,5 +1,7 @@
 """Code search, compression, checkpoints and statistics, as real Pi uses them."""
 
+import re
+
 from tests.support.lore import git, wait_for
 from tests.support.model import call_tool
 
@@ -60,4 +62,32 @@ def test_pis_own_summariser_is_the_default(pi):
     window = pi.rpc()
     window.prompt("Port the importer.")
     window.prompt("Now the dates.")
+    assert "Written by the model." in window.send("compact")["summary"]
+
+
+def test_the_user_indexes_searches_and_saves_from_pi(pi, project):
+    git(project, "init")
+    for number in range(150):
+        (project / f"m{number}.py").write_text(f"def handler_{number}():\n    return {number}\n")
+    window = pi.rpc()
+    wait_for(lambda: any("indexing 0/150" in footer for footer in window.footers), "progress in the footer")
+    assert "m77.py:1-2 handler_77" in window.slash("/memory-code handler_77")
+    job = re.search(r"Index job (\w+)", window.slash("/memory-index"))[1]
+    assert f"Index job {job}: done, 150 files" in window.slash(f"/memory-index {job} --wait")
+    assert "It lasts 14 days" in window.slash('/memory-checkpoint save "Billing retries" --next-step "Add jitter"')
+    assert "Next step: Add jitter" in window.slash("/memory-checkpoint restore billing")
+    for typed, sent in [
+        ("/session-start", "whatever was last in progress"),
+        ("/close-session Tidy.", "session. Tidy."),
+    ]:
+        window.prompt(typed)
+        assert sent in pi.model.requests[-1].text
+
+
+def test_pis_own_summariser_takes_over_when_ours_has_nothing_to_say(pi):
+    pi.configure('[compaction]\nsummariser = "lore"\n[learning]\nenabled = false\n')
+    pi.model.side = lambda request: "Written by the model."
+    window = pi.rpc()
+    window.prompt("<private>Port the importer.</private>")
+    window.prompt("<private>Now the dates.</private>")
     assert "Written by the model." in window.send("compact")["summary"]
