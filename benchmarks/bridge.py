@@ -1,4 +1,7 @@
-"""How long the bridge holds real Pi: at its start, before a prompt, at a turn's end and when it quits."""
+"""How long the bridge holds real Pi: at its start, before a prompt, at a turn's end and when it quits.
+
+The deadlines before a prompt are lifted, so a figure above one means that the prompt would have gone without memory.
+"""
 
 import os
 import shutil

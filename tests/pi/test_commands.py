@@ -56,6 +56,8 @@ def test_in_the_terminal(pi, cli):
 
     terminal.enter("/memory-context ")
     terminal.wait(NOTE)
+    terminal.enter("/memory")
+    terminal.wait("/memory status")
     terminal.type(f"/memory forget {note[:3]}")
     terminal.wait(f"→ {note[:6]}")
     assert len(pi.model.requests) == 1
