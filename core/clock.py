@@ -6,6 +6,13 @@ from zoneinfo import ZoneInfo
 
 from .errors import BadInputError
 
+_YEAR_3000 = 32_503_680_000
+
+
+def is_sane_time(at: float) -> bool:
+    """From 1970 to 2999. One stored time that no calendar can show would break every listing that meets it."""
+    return 0 <= at < _YEAR_3000
+
 
 def zone_named(name: str) -> tzinfo:
     """An IANA zone or a fixed offset. Anything else is UTC, as it is for the C library."""

@@ -57,7 +57,8 @@ def cannot_write(folder: os.PathLike[str], why: str | None) -> StoreError:
 
 def explain_os_error(error: OSError) -> LoreError:
     """A refusal by the operating system that no caller had better words for."""
-    place = f" {error.filename}" if isinstance(error.filename, str | os.PathLike) else ""
+    file = error.filename2 or error.filename  # of a copy, the target
+    place = f" {file}" if isinstance(file, str | os.PathLike) else ""
     if error.errno in _CANNOT_WRITE:
         return StoreError(f"Cannot write{place}: {error.strerror}. Free some space or make it writable.")
     return LoreError(f"Cannot use{place or ' a file'}: {error.strerror or error}. Check the path and its permissions.")

@@ -55,6 +55,26 @@ def test_a_note_file_past_a_limit_is_named_and_the_others_are_read(lore):
     lore.run("note-edit", name="deep", scope="global", content="Other text")
 
 
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"])
+def test_a_note_with_an_impossible_time_is_named_and_breaks_no_listing(lore, time):
+    lore.run("remember", text="Otters hold hands.")
+    (lore.store.paths.notes / "global" / "odd.md").write_text(f"---\nupdated_at:\xa0{time}\n---\nOtters", "utf-8")
+    lore.store.part(Notes).refresh()
+    assert f"odd.md has `updated_at: {time[:10]}" in lore.store.problems["note files"]
+    for zone in ("Asia/Tokyo", "America/New_York"):
+        assert "hold hands" in lore.run("list", caller={"timezone": zone}).render()
+
+
+@pytest.mark.parametrize("time", ["NaN", "Infinity", "1750000000000"])
+def test_an_export_with_an_impossible_time_is_refused(lore, time):
+    lore.add_episode("the heron", at=1234.5)
+    lore.run("export", folder="out")
+    episodes = lore.folder / "out" / "episodes.jsonl"
+    episodes.write_text(episodes.read_text().replace("1234.5", time))
+    with pytest.raises(BadInputError, match=r"Line 1 of .*episodes.jsonl has `at`"):
+        lore.run("import", paths=["out"])
+
+
 def test_piped_text_is_never_cut_to_fit(cli):
     piped = ("x" * (limits.MAX_REQUEST_BYTES // 2 + 1)).encode("utf-16")
     done = subprocess.run([COMMAND, "compress"], cwd=cli.folder, input=piped, capture_output=True)

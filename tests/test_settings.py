@@ -39,8 +39,12 @@ def test_config_reads_the_same_however_it_was_saved(tmp_path, saved):
         (b'exclude = ["~/a"]\nExclude = ["~/b"]', "`exclude` twice"),
         (b"[learning]\nenabled = false\n[Learning]\nevery = 3", "`learning` twice"),
         (b'exclude = ["~clients"]', r"`exclude`: .* Did you mean ~/clients\?$"),
+        ("log_level =\xa0'info'".encode(), "non-breaking"),
+        ("\nlog_level = \u201cinfo\u201d\n".encode(), "curly quotes"),
+        (rb'home = "C:\Users\me"', "single quotes"),
+        (b"weekly_backups = False", "lower case"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_mistake_is_named(tmp_path, saved, message):
     (tmp_path / "lore.toml").write_bytes(saved)
@@ -61,10 +65,11 @@ def test_a_change_takes_effect_without_a_restart(lore):
 
 
 def test_exclude_covers_subfolders_and_patterns(lore, scratch_home, tmp_path):
-    lore.configure('exclude = [" ~/clients ", "secret-*", ""]')
+    lore.configure('exclude = [" ~/clients ", "secret-*", "", "privé"]')
     excludes = lore.store.settings.excludes
     assert excludes(scratch_home / "clients" / "a" / "src")
     assert excludes(tmp_path / "secret-plan" / "src")
+    assert excludes(tmp_path / "prive\u0301")
     assert not excludes(scratch_home / "clients-public")
 
 

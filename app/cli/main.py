@@ -6,6 +6,7 @@ import io
 import pkgutil
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -27,6 +28,13 @@ def local_command(name: str) -> click.Command:
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted({*local_names(), *(name for name, entry in read_manifest().items() if entry["cli"])})
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:  # it may quote an argument that was pasted from a memory
+            error.message = printable(error.message)
+            raise
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in local_names():

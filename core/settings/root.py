@@ -1,5 +1,6 @@
 """All the settings together."""
 
+import unicodedata
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
@@ -62,6 +63,11 @@ class Settings(Section):
         if not self.exclude:
             return False
         patterns = [expand_home(pattern) for pattern in self.exclude]
-        globs = {str(path.resolve() if path.is_absolute() else "*" / path) for path in patterns}
-        folders = {str(path) for start in (folder, folder.resolve()) for path in (start, *start.parents)}
+        globs = {_composed(path.resolve() if path.is_absolute() else "*" / path) for path in patterns}
+        folders = {_composed(path) for start in (folder, folder.resolve()) for path in (start, *start.parents)}
         return any(path == glob or fnmatch(path, glob) for path in folders for glob in globs)
+
+
+def _composed(path: Path) -> str:
+    """macOS names a folder with its accents as separate marks, and a keyboard types them joined."""
+    return unicodedata.normalize("NFC", str(path))

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import yaml
 
+from ...core.clock import is_sane_time
 from ...core.errors import BadInputError
 from ...core.limits import MAX_NESTING
 from ...core.text import decode_saved, one_line
@@ -67,6 +68,7 @@ def _load(header: str, first_line: int) -> dict[Any, Any]:
     if len(header) > MAX_FRONT_MATTER_CHARS:
         raise BrokenFileError(f"has over {MAX_FRONT_MATTER_CHARS:,} characters of front matter. Shorten it.")
     header = re.sub(r"(?m)^[\t\xa0]+", lambda indent: "  " * len(indent.group()), header)
+    header = re.sub(r"(?m)^([ \w-]+:)\xa0", r"\1 ", header)
     header = re.sub(r"(?mi)^(tags[ \t]*:[ \t]*)(#\w[^'\n]*)$", r"\1'\2'", header)
     try:
         _check_shape(header)
@@ -136,7 +138,9 @@ def read_time(document: Document, key: str) -> float | None:
         if isinstance(value, date | str) and moment is None:
             moment = datetime.fromisoformat(str(value).strip().upper().removesuffix("UTC").strip())
         if moment is not None:
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
+            at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            if is_sane_time(at):
+                return at
     except (ValueError, OverflowError):
         pass
     raise BrokenFileError(f"has `{key}: {one_line(str(value), 40)}`. Write a time such as 2026-03-01T09:00:00Z.")

@@ -1,6 +1,7 @@
 """The notes' git repository. Only plumbing commands are used, so no hook, identity or signing setting applies."""
 
 import os
+import re
 import time
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager, suppress
@@ -34,6 +35,7 @@ _IDENTITY = {
     for field, value in (("NAME", "pi-lore"), ("EMAIL", "pi-lore@localhost"))
 }
 _UNFINISHED = ("MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_TORN_INDEX = re.compile("index file (corrupt|smaller than expected)")
 _LOCAL_TIMEOUT_SECONDS = 300
 _ORPHAN_SECONDS = 2
 _COMMITS_BETWEEN_TIDIES = 100
@@ -156,8 +158,21 @@ class Repository:
         """Paths under `folders` that differ from the last commit."""
         options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
         self.create()
-        lines = self.run("-c", f"core.excludesFile={os.devnull}", "status", *options, "--", *folders).split(b"\0")
-        return [os.fsdecode(line[3:]) for line in lines if line]
+        command = ("-c", f"core.excludesFile={os.devnull}", "status", *options, "--", *folders)
+        try:
+            listed = self.run(*command)
+        except GitError as error:
+            if not _TORN_INDEX.search(str(error)):
+                raise
+            self._rebuild_index()
+            listed = self.run(*command)
+        return [os.fsdecode(line[3:]) for line in listed.split(b"\0") if line]
+
+    def _rebuild_index(self) -> None:
+        """git does not sync its index, so a power cut can tear it. The last commit and the files hold all of it."""
+        with self.working():
+            (self.git_dir / "index").unlink()
+            self.run("read-tree", self.resolve("HEAD") or "--empty")
 
     def tree(self, commit: str | None) -> Tree:
         lines = self.run("ls-tree", "-r", "-z", commit).split(b"\0")[:-1] if commit else []

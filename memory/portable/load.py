@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from ...core.clock import is_sane_time
 from ...core.errors import BadInputError, LoreError
 from ...core.records.episode import Episode
 from ...core.records.fact import Fact
@@ -25,6 +26,7 @@ from . import layout
 
 RowT = TypeVar("RowT", bound=BaseModel)
 _BATCH = 500
+_TIME_FIELDS = ("at", "until", "closed_at", "merged_at", "used_at")
 
 
 def is_export(folder: Path) -> bool:
@@ -74,9 +76,9 @@ def _rows(path: Path, model: type[RowT]) -> Iterator[RowT]:
         with path.open("rb") as file:
             encoding = sniff_encoding(file.read(4))
         with path.open(encoding=encoding) as file:
-            for number, line in enumerate(file, start=1):  # noqa: B007 (for the message)
+            for number, line in enumerate(file, start=1):
                 if line.strip():
-                    yield model.model_validate_json(line)
+                    yield _with_sane_times(model.model_validate_json(line), f"Line {number} of {path}")
     except ValidationError as error:
         problem = error.errors()[0]
         what = f"{'.'.join(map(str, problem['loc']))} {problem['msg']}".strip()
@@ -85,6 +87,14 @@ def _rows(path: Path, model: type[RowT]) -> Iterator[RowT]:
         raise BadInputError(f"{path} is not UTF-8 or UTF-16. Save it as UTF-8.") from error
     except OSError as error:
         raise BadInputError(f"{path} cannot be read: {error.strerror}. Copy the whole export.") from error
+
+
+def _with_sane_times(row: RowT, place: str) -> RowT:
+    for part in (row, *getattr(row, "evidence", ())):
+        for name in _TIME_FIELDS:
+            if (at := getattr(part, name, None)) is not None and not is_sane_time(at):
+                raise BadInputError(f"{place} has `{name}`: {at}. Give seconds since 1970, or export again.")
+    return row
 
 
 def _register(store: Store, project: layout.ProjectRow) -> str | None:

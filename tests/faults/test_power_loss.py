@@ -14,7 +14,7 @@ from pi_lore.memory import database
 from pi_lore.memory.store import Store
 
 from tests.support.facts import teach
-from tests.support.lore import wait_for
+from tests.support.lore import git, wait_for
 from tests.support.transcripts import Session
 
 
@@ -77,6 +77,17 @@ def test_a_torn_log_of_the_graph_is_never_replayed(lore, cli):
     cli.run("stop")
     assert b"3000" in (log.parent / "facts.kuzu").read_bytes()
     assert not (log.exists() and b"\xff" * 4000 in log.read_bytes())
+
+
+@pytest.mark.parametrize("torn", [b"", bytes(300)], ids=["empty", "zeroed"])
+def test_notes_are_still_committed_after_gits_index_was_torn(lore, torn):
+    lore.run("remember", text="Otters hold hands.")
+    root = lore.store.paths.notes
+    (root / ".git" / "index").write_bytes(torn)
+    lore.restart()
+    lore.run("remember", text="Herons nest in reeds.")
+    assert lore.store.problems == {}
+    assert (git(root, "status", "--porcelain"), len(git(root, "ls-files").split())) == ("", 2)
 
 
 def test_a_journal_without_its_tables_is_not_taken_for_an_empty_one(lore):
