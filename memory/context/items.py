@@ -83,9 +83,9 @@ def _quote(text: str, tokens: int, hit: Hit | None) -> str:
 
 
 def _matching_tool(episode: Episode, hit: Hit | None) -> str:
-    """The tool call that holds the rarest shared word, when nobody said that word: an error in its output, say."""
-    rarest = next(iter(hit.shared_terms), "") if hit else ""
-    if not rarest or rarest in episode.text.lower():
-        return ""
-    calls = (f"{tool.name} {tool.target}: {tool.output}" for tool in episode.tools)
-    return next((excerpt(text, 50, terms=[rarest]) for text in calls if rarest in text.lower()), "")
+    """The tool call that holds a rarest shared word, when nothing else shows it: an error in its output, say."""
+    shared = hit.shared_terms if hit and episode.tools else {}
+    fewest, shown = min(shared.values(), default=0), " ".join((episode.text, *episode.files[:_FILES_SHOWN])).lower()
+    unseen = [term for term, holders in shared.items() if holders == fewest and term not in shown]
+    calls = [f"{tool.name} {tool.target}: {tool.output}".removesuffix(": ") for tool in episode.tools if unseen]
+    return next((excerpt(text, 50, terms=[term]) for term in unseen for text in calls if term in text.lower()), "")

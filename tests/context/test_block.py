@@ -2,6 +2,7 @@ from xml.etree import ElementTree
 
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
+from pi_lore.core.records.episode import ToolUse
 from pi_lore.core.text import estimate_tokens
 from pi_lore.memory.context.block import Block, Item
 from pi_lore.memory.context.excerpt import excerpt
@@ -59,3 +60,12 @@ def test_with_no_match_an_excerpt_keeps_both_ends():
     assert cut.startswith("Opening words.")
     assert cut.endswith("The verdict.")
     assert estimate_tokens(cut) <= 52
+
+
+def test_a_tool_call_is_quoted_only_when_nothing_else_shows_why_it_matched(lore, ask):
+    tools = (ToolUse(name="edit", target="src/ledger.py"), ToolUse(name="bash", target="make migrate_ledger"))
+    lore.add_episode("Fix the rounding of refunds.", "Refunds now round down.", tools=tools, files=("src/ledger.py",))
+    block = ask("what did we change about refunds in src/ledger.py?")
+    assert "<files>src/ledger.py</files>" in block
+    assert "<tool>" not in block
+    assert "<tool>bash make migrate_ledger</tool>" in ask("did we run migrate_ledger for refunds?")
