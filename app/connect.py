@@ -9,7 +9,7 @@ from ..core.address import Address
 from ..core.client import current_folder
 from ..core.errors import LoreError
 from ..core.launcher import ensure_daemon
-from ..core.paths import find_store
+from ..core.paths import daemons_spelling, find_store
 from ..core.settings.loader import load_settings
 
 
@@ -18,7 +18,7 @@ def describe(*, settings_only: bool, replace_hung: bool) -> dict[str, Any]:
     paths = find_store(folder)
     settings = load_settings(paths.config)
     description: dict[str, Any] = {
-        "store": str(paths.home),
+        "store": daemons_spelling(paths.home),
         "excluded": settings.excludes(folder),
         "tools": settings.tools.model_dump(),
         "deadline_ms": settings.injection.deadline_ms,

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 from typing import Any
 
 from .files import read_record, write_atomically
-from .paths import StorePaths
+from .paths import StorePaths, daemons_spelling
 
 
 def write_run_record(paths: StorePaths, name: str, record: dict[str, Any]) -> None:
@@ -25,7 +25,7 @@ def remove_run_record(paths: StorePaths, name: str) -> None:
 
 
 def _folder_stamp(paths: StorePaths) -> str:
-    return f"{paths.run.stat().st_ino}:{paths.run}"
+    return f"{paths.run.stat().st_ino}:{daemons_spelling(paths.run)}"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Address:
             if self.socket:
                 connection.sock = socket.socket(socket.AF_UNIX)
                 connection.sock.settimeout(timeout)
-                connection.sock.connect(self.socket)
+                connection.sock.connect(self.socket.encode(errors="surrogateescape"))
             connection.request("POST", path, body, {"Authorization": f"Bearer {self.token}"} if self.token else {})
         except OSError:
             connection.close()

@@ -15,7 +15,7 @@ from .address import Address
 from .errors import BadInputError, UnavailableError, error_from_code
 from .launcher import HUNG_AFTER_SECONDS, ensure_daemon, is_outdated
 from .limits import MAX_REQUEST_BYTES
-from .paths import agent_folder, find_store
+from .paths import agent_folder, daemons_spelling, find_store
 from .version import PROTOCOL
 
 _ATTEMPTS = 3
@@ -34,13 +34,13 @@ class Client:
         folder = (folder or current_folder()).absolute()
         self.paths = find_store(folder)
         self.caller: dict[str, Any] = {
-            "cwd": str(folder),
+            "cwd": daemons_spelling(folder),
             "surface": surface,
             "in_agents_shell": bool(os.environ.get("PI_SESSION_ID")),
             "timezone": _local_zone(),
             "now": os.environ.get("PI_LORE_NOW") or None,
-            "agent_dir": str(agent_folder()),
-            "session_dir": os.environ.get("PI_CODING_AGENT_SESSION_DIR") or None,
+            "agent_dir": daemons_spelling(agent_folder()),
+            "session_dir": daemons_spelling(os.environ.get("PI_CODING_AGENT_SESSION_DIR", "")) or None,
         }
 
     def call(

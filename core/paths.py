@@ -19,6 +19,11 @@ def expand_home(typed: str) -> Path:
         raise BadInputError(f"The path {typed} names no user's home. Did you mean ~/{typed[1:]}?") from error
 
 
+def daemons_spelling(path: str | Path) -> str:
+    """The daemon reads every name as UTF-8. In another locale, this process has other letters for the same bytes."""
+    return os.fsencode(path).decode(errors="surrogateescape")
+
+
 def agent_folder(env: Mapping[str, str] = os.environ) -> Path:
     return expand_home(env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").absolute()
 

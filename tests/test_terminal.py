@@ -72,6 +72,16 @@ def test_no_command_passes_on_a_control_code(cli, tmp_path):
     assert commands - {command[0] for command in (*quoting, *others)} == {"dashboard"}
 
 
+def test_accents_in_folders_and_options_survive_a_locale_that_is_not_utf8(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PI_LORE_HOME", str(tmp_path / "é"))
+    (folder := tmp_path / "café au lait").mkdir()
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    cli.run("remember", "Otters hold hands.", "--tags", "thé", cwd=folder, env=ascii_only)
+    cli.run("backup", "copie privée", cwd=folder, env=ascii_only)
+    assert [found["tags"] for found in cli.json("recall", "otters", cwd=folder)["results"]] == [["thé"]]
+    assert (folder / "copie privée" / "journal.db").exists()
+
+
 def offered_by_bash(line):
     words = shlex.join(line.split(" "))
     return f"""

@@ -14,6 +14,7 @@ from ...core.errors import BadInputError, LoreError
 from ...core.launcher import probe
 from ...core.limits import MAX_REQUEST_BYTES
 from ...core.manifest import OperationEntry, Parameter, flag_of
+from ...core.paths import daemons_spelling
 from ...core.text import decode_saved, printable, sniff_encoding
 from .running import JSON_HELP, print_answer, run_operation
 
@@ -63,12 +64,15 @@ def _takes_words(entry: OperationEntry, parameter: Parameter) -> bool:
     return is_text and parameter["name"] != "id" and entry["positional"][-1:] == [parameter["name"]]
 
 
+def _is_path(parameter: Parameter) -> bool:
+    return parameter["name"].removesuffix("s") in ("path", "file", "folder")
+
+
 def _argument(entry: OperationEntry, parameter: Parameter) -> click.Argument:
     label = "|".join(parameter["choices"]) or parameter["name"].upper() + "..." * parameter["many"]
-    is_path = parameter["name"].removesuffix("s") in ("path", "file", "folder")
     return click.Argument(
         [parameter["name"]],
-        type=click.Path() if is_path else _type(parameter),
+        type=click.Path() if _is_path(parameter) else _type(parameter),
         required=False,
         nargs=-1 if parameter["many"] or _takes_words(entry, parameter) else 1,
         metavar=label if parameter["required"] else f"[{label}]",
@@ -96,15 +100,22 @@ def _request(entry: OperationEntry, values: dict[str, Any]) -> dict[str, Any]:
     for parameter in entry["parameters"]:
         value = values[parameter["name"]]
         if value is not None and value != ():
-            request[parameter["name"]] = _as_utf8(" ".join(value)) if _takes_words(entry, parameter) else value
+            value = " ".join(value) if _takes_words(entry, parameter) else value
+            request[parameter["name"]] = _as_utf8(value, is_path=_is_path(parameter))
     return request
 
 
-def _as_utf8(argument: str) -> str:
+def _as_utf8(argument: Any, *, is_path: bool) -> Any:
     """Under the C locale, Python keeps an argument's non-ASCII bytes as surrogates."""
+    if isinstance(argument, tuple):
+        return [_as_utf8(item, is_path=is_path) for item in cast("tuple[Any, ...]", argument)]
+    if not isinstance(argument, str):
+        return argument
     try:
-        return argument.encode(errors="surrogateescape").decode()
+        return (daemons_spelling(argument) if is_path else argument).encode(errors="surrogateescape").decode()
     except UnicodeError as error:
+        if is_path:
+            raise BadInputError("That path's name is not UTF-8. Rename it, or choose another.") from error
         raise BadInputError("That text is not UTF-8, nor in your locale's encoding. Check LANG and LC_ALL.") from error
 
 
