@@ -113,7 +113,8 @@ def measure(scale: int) -> dict[str, float]:
         figures["size"] = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
         # One to three words each, from the commonest to the rare.
         queries = [" ".join(words[int(1.15**rank) + 40 * extra] for extra in range(rank % 3 + 1)) for rank in range(60)]
-        patterns = [shape.format(words[rank], words[rank + 1]) for shape in _PATTERNS for rank in (30, 900, 9000)]
+        filled = (shape.format(words[rank], words[rank + 1]) for shape in _PATTERNS for rank in (30, 900, 9000))
+        patterns = list(dict.fromkeys(filled))
 
         def search(query: str) -> str:
             return dispatch(Call(store, caller), "sessions", {"query": query}).model_dump_json()
@@ -139,7 +140,8 @@ def measure(scale: int) -> dict[str, float]:
         store.close()
         if shutil.which("rg"):
             figures["ripgrep"] = _median_ms(ripgrep, [f"(?i){query.split()[-1]}" for query in queries[::6]])
-            figures["ripgrep regex"] = _median_ms(ripgrep, patterns)
+            if scale == 1:  # at ten times the size, the last pattern alone takes it minutes
+                figures["ripgrep regex"] = _median_ms(ripgrep, patterns)
             figures["ratio"] = figures["ripgrep"] / figures["keyword"]
         client = Client(project)
         client.call("sessions", {})
@@ -153,7 +155,7 @@ def measure(scale: int) -> dict[str, float]:
 def _cells(figures: list[float | None]) -> list[str]:
     first, last = figures[0], figures[-1]
     growth = f"{last / first:.1f}×" if first and last else ""
-    return [*("not installed" if figure is None else f"{figure:.1f}" for figure in figures), growth]
+    return [*("not run" if figure is None else f"{figure:.1f}" for figure in figures), growth]
 
 
 def run(data: Path | None, scales: Sequence[int] = (1, 10)) -> None:
