@@ -21,6 +21,7 @@ from ..core.text import one_line, plural
 from ..core.version import version_key
 from ..memory.database import journal_damage
 from ..memory.embedding import model_files
+from ..memory.embedding.onnx_encoder import OnnxEncoder
 from ..migrations import runner
 from .registration import register, registered_bridges
 from .restore import newest_backup, restore
@@ -129,10 +130,30 @@ def _embedding_model() -> str:
     settings = load_settings(config_path()).embedding
     if settings.provider != "onnx":
         return f"provider {settings.provider}, so no local model is needed"
-    if files := model_files.files_on_disk(settings):
-        return str(files.model)
-    message = f"{settings.model} is not here, so recall is by keyword only. Add --fix to fetch it."
-    raise _MendableError(message, lambda: f"Fetched {model_files.fetch(settings).model}.")
+    files = model_files.files_on_disk(settings)
+
+    def fetch() -> str:
+        for file in (files.model, files.tokenizer) if files else ():
+            file.unlink()
+        try:
+            return f"Fetched {model_files.fetch(settings).model}."
+        except LoreError:
+            raise
+        except Exception as error:  # the hub's client has many kinds
+            raise LoreError(f"Cannot fetch {settings.model}: {one_line(str(error))} Check the network.") from error
+
+    if files is None:
+        raise _MendableError(
+            f"{settings.model} is not here, so recall is by keyword only. Add --fix to fetch it.", fetch
+        )
+    try:
+        OnnxEncoder(files, settings.pooling)
+    except Exception as error:  # ONNX Runtime and the tokenizer raise bare exceptions
+        problem = f"{settings.model} cannot be loaded ({one_line(str(error), 300)})."
+        if not model_files.is_fetched(settings):
+            raise LoreError(f"{problem} Replace its files.") from error
+        raise _MendableError(f"{problem} Add --fix to fetch it again.", fetch) from error
+    return str(files.model)
 
 
 def _journal() -> str:

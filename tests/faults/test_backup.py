@@ -4,12 +4,15 @@ import time
 from pathlib import Path
 
 import pytest
+from pi_lore.app import doctor
 from pi_lore.app.backup import WeeklyBackups
 from pi_lore.app.restore import restore
 from pi_lore.consolidation.ledger import Ledger
 from pi_lore.consolidation.log import LearningLog, LogEntry
-from pi_lore.core.errors import BadInputError
+from pi_lore.core.errors import BadInputError, LoreError
 from pi_lore.core.paths import find_store
+from pi_lore.core.settings.embedding import EmbeddingSettings
+from pi_lore.memory.embedding import model_files
 from pi_lore.memory.notes.service import Notes
 from pi_lore.memory.store import Store
 
@@ -186,3 +189,28 @@ def test_doctor_reports_a_failing_model_and_does_not_restart_for_a_broken_note(l
     assert "401 bad key" in found["learning"]["detail"]
     assert "odd.md" in found["daemon"]["detail"]
     assert "--fix" not in found["daemon"]["detail"]
+
+
+def test_doctor_fetches_a_damaged_model_again(tmp_path, monkeypatch):
+    sound = model_files.fetch(EmbeddingSettings())
+    folder = sound.tokenizer.parent
+    copy = tmp_path / "cache" / "models" / folder.name
+    monkeypatch.setenv("PI_LORE_CACHE", str(tmp_path / "cache"))
+    damaged = shutil.copytree(folder, copy) / sound.model.relative_to(folder)
+    os.truncate(damaged, 100_000)
+
+    def finding(fix):
+        return doctor._finding("model", doctor._embedding_model, fix)
+
+    def offline(settings):
+        raise ConnectionError("No route.")
+
+    with pytest.raises(LoreError, match=r"cannot be loaded .* Add --fix"):
+        finding(fix=False)
+    monkeypatch.setattr(model_files, "_download", lambda settings: shutil.copytree(folder, copy, dirs_exist_ok=True))
+    assert finding(fix=True).state == "fixed"
+    assert damaged.read_bytes() == sound.model.read_bytes()
+    damaged.unlink()
+    monkeypatch.setattr(model_files, "_download", offline)
+    with pytest.raises(LoreError, match="Check the network"):
+        finding(fix=True)
