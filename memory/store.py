@@ -1,6 +1,7 @@
 """An open store: its journal, its settings, and the parts that are built on them."""
 
 import logging
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -120,11 +121,21 @@ class Store:
 
     def set_aside(self, path: Path, why: str) -> None:
         """Move a damaged file or folder out of the way before it is rebuilt, and say so."""
-        kept = path.rename(self._place_aside(path))
+        kept = path.rename(self.place_aside(path))
         message = f"{path.name} was damaged ({why}) and is rebuilt from the journal. The old files are in {kept}."
         self._report_repair(path, message)
 
-    def _place_aside(self, path: Path) -> Path:
+    def set_aside_after_crash(self, folder: Path) -> None:
+        """The same for a folder that may only be torn. Each crash leaves one, so only the latest is kept."""
+        kept = private_folder(self.paths.damaged) / f"last-crash-{folder.name}"
+        if kept.exists():
+            shutil.rmtree(kept)
+        folder.rename(kept)
+        message = f"{folder.name} was open in a crash and is rebuilt from the journal. The old files are in {kept}."
+        self._report_repair(folder, message)
+
+    def place_aside(self, path: Path) -> Path:
+        """A new name in the folder of damaged files."""
         return private_folder(self.paths.damaged) / f"{time.time_ns()}-{path.name}"
 
     def _report_repair(self, path: Path, message: str) -> None:
@@ -140,10 +151,10 @@ class Store:
     def _report_lost_writes(self, count: int, left_log: bytes) -> None:
         """The indexes have followed events whose numbers will now be given again, so they start afresh."""
         if left_log:
-            write_atomically(self._place_aside(_log_of(self.paths)), left_log)
+            write_atomically(self.place_aside(_log_of(self.paths)), left_log)
         for index in (self.paths.episodes, self.paths.graph):
             if index.exists():
-                index.rename(self._place_aside(index))
+                index.rename(self.place_aside(index))
         self._report_repair(
             self.paths.journal,
             f"The journal has lost its last {plural(count, 'write')}, since its log was torn or deleted. Notes are "

@@ -60,7 +60,7 @@ def _download(settings: EmbeddingSettings) -> None:
 def _folder(settings: EmbeddingSettings) -> Path:
     if is_fetched(settings):
         return cache_folder() / "models" / settings.model.replace("/", "--")
-    return Path(settings.model).expanduser()
+    return Path(os.path.expanduser(settings.model))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
 
 
 def _candidates(settings: EmbeddingSettings) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from ...core.records.memory import Memory
 from ..journal import Event
 from ..store import Part, Store
 from .entities import entities_of, entity_key, looks_coined, possible_names
-from .kuzu_file import KuzuFile, entity_id
+from .kuzu_file import KuzuFile, entity_id, was_left_open
 from .table import FactTable
 
 _BATCH = 500
@@ -144,6 +144,8 @@ class Graph(Part):
         if self._file is not None and not self.store.paths.graph.exists():
             self._shut()
         if self._file is None:
+            if was_left_open(self.store.paths.graph):
+                self.store.set_aside_after_crash(self.store.paths.graph)
             self._file = KuzuFile(self.store.paths.graph)
             self.store.migrate("graph", self._file.connection, is_new=self._file.is_new)
         return self._file

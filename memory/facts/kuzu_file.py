@@ -19,11 +19,17 @@ _MAX_FILE_BYTES = 1 << 33
 _BUFFER_BYTES = 256 << 20
 # Kùzu never gives space back. Written afresh, 10,000 facts take about 6 MB.
 _BLOATED_BYTES = 512 << 20
+_IN_USE = "in-use"
 _LINKS = (("Mentions", "Entity"), ("SupportedBy", "Episode"))
 
 
 def entity_id(owner: str, key: str) -> str:
     return well_formed(f"{owner}:{key}")
+
+
+def was_left_open(folder: Path) -> bool:
+    """A torn file or log can take the process down with it, so what was not closed is never opened again."""
+    return (folder / _IN_USE).exists()
 
 
 class KuzuFile:
@@ -33,9 +39,8 @@ class KuzuFile:
         import kuzu
 
         path = private_folder(folder) / "facts.kuzu"
-        # A damaged file can take the process down with it, so one that was not closed is never opened again.
-        self._in_use = folder / "in-use"
-        self.is_new = self._in_use.exists() or not path.exists() or path.stat().st_size > _BLOATED_BYTES
+        self._in_use = folder / _IN_USE
+        self.is_new = was_left_open(folder) or not path.exists() or path.stat().st_size > _BLOATED_BYTES
         if self.is_new:  # all of them: a log left beside a new file crashes Kùzu
             for stray in folder.iterdir():
                 stray.unlink()

@@ -13,12 +13,12 @@ from ..store import Store
 from .catalog import Catalog
 from .entries import Embedded, Entry
 from .heap import release_freed_memory
-from .tables import Tables, drop_empty_manifests
+from .tables import Tables, empty_manifests
 
 log = logging.getLogger(__name__)
 
 # Rebuilding would not cure these, and would throw away hours of embedding. LanceDB passes on only their wording.
-_NOT_DAMAGE = (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EMFILE, errno.ENOMEM)
+_NOT_DAMAGE = [os.strerror(code) for code in (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EMFILE, errno.ENOMEM)]
 
 
 class Mirror:
@@ -95,7 +95,7 @@ class Mirror:
         except (OSError, RuntimeError, ValueError) as error:
             self.is_suspect = True
             raise StoreError(
-                f"Cannot write the search index in {self._store.paths.episodes} ({str(error)[:200]}). Nothing is "
+                f"Cannot write the search index in {self._store.paths.episodes} ({_cause(error)}). Nothing is "
                 "lost, and it is tried again. If this lasts, check that the disk has room and is writable."
             ) from error
 
@@ -114,7 +114,8 @@ class Mirror:
     def _open(self) -> Tables:
         folder = self._store.paths.episodes
         try:
-            if drop_empty_manifests(folder):
+            for manifest in empty_manifests(folder):
+                manifest.rename(self._store.place_aside(manifest))
                 self._store.report(
                     "repaired episodes", "The index lost its last write, which the journal has restored."
                 )
@@ -122,9 +123,9 @@ class Mirror:
         except (LoreError, ImportError, MemoryError):
             raise
         except Exception as error:  # what LanceDB raises for a damaged file depends on where the damage is
-            if not folder.exists() or any(os.strerror(code) in str(error) for code in _NOT_DAMAGE):
+            if not folder.exists() or _cause(error) in _NOT_DAMAGE:
                 raise StoreError(
-                    f"Cannot open the search index in {folder} ({str(error)[:200]}). It was left as it is. Check that "
+                    f"Cannot open the search index in {folder} ({_cause(error)}). It was left as it is. Check that "
                     "the disk has room and is writable."
                 ) from error
             self._store.set_aside(folder, type(error).__name__)
@@ -160,3 +161,8 @@ class Mirror:
         self.tables.delete_embedded(self._outdated_vectors)
         self.tables.delete_entries(self._outdated_entries)
         self._outdated_entries, self._outdated_vectors = set(), set()
+
+
+def _cause(error: Exception) -> str:
+    """The system's own words where there are any, without the Rust source path that LanceDB adds."""
+    return next((wording for wording in _NOT_DAMAGE if wording in str(error)), str(error)[:200])

@@ -96,12 +96,9 @@ class Tables:
             self.commits += 1
 
 
-def drop_empty_manifests(folder: Path) -> bool:
+def empty_manifests(folder: Path) -> list[Path]:
     """LanceDB never syncs, so a power cut can leave its newest manifest empty. The version before is whole."""
-    empty = [path for path in folder.glob("*.lance/_versions/*.manifest") if not path.stat().st_size]
-    for path in empty:
-        path.unlink()
-    return bool(empty)
+    return [path for path in folder.glob("*.lance/_versions/*.manifest") if not path.stat().st_size]
 
 
 def _pages(table: Any, columns: list[str]) -> Iterator[list[Any]]:

@@ -75,7 +75,8 @@ def test_a_file_that_was_open_in_a_crash_is_not_trusted(lore, tmp_path):
     shutil.rmtree(lore.store.paths.graph)
     left_by_crash.rename(lore.store.paths.graph)
     assert lore.store.part(Graph).contents() == before
-    assert not lore.store.problems
+    assert "open in a crash" in lore.store.problems["repaired graph"]
+    assert (lore.store.paths.damaged / "last-crash-graph" / "facts.kuzu").read_bytes() == b"torn"
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -123,7 +123,7 @@ def test_every_acknowledged_write_is_there_exactly_once(cli, tmp_path):
             cli.run("consolidate")
             cli.run("sync")
             wait_for(lambda: not any(map(cli.json("status").get, ("pending", "unindexed", "unembedded"))), "work", 600)
-            assert cli.json("status")["problems"] == {}
+            assert cli.json("status")["problems"].keys() <= {"repaired graph"}
             assert cli.json("recall", load.turns[0], "--only", "episodes")["results"]
         finally:
             load.stop_writing.set()
@@ -138,7 +138,7 @@ def test_every_acknowledged_write_is_there_exactly_once(cli, tmp_path):
 
 def check_store(store, load, remote):
     assert journal_damage(store.paths.journal) is None
-    assert not store.paths.damaged.exists()
+    assert {kept.name for kept in store.paths.damaged.glob("*")} <= {"last-crash-graph"}
     episodes, facts, notes = (store.journal.latest(kind) for kind in ("episode", "fact", "note"))
     turns = Counter(DECISION.search(episode.prompt)[1] for episode in episodes if episode.form == "turn")
     assert set(turns.values()) == {1}

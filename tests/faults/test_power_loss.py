@@ -31,7 +31,7 @@ def test_an_unfinished_write_at_the_end_of_the_journals_log_loses_nothing(cli):
     with (paths.home / "journal.db-wal").open("ab") as log:
         log.write(b"half a page" * 200)
     assert "reeds" in cli.run("recall", "herons").stdout
-    assert cli.json("status")["problems"] == {}
+    assert cli.json("status")["problems"].keys() <= {"repaired graph"}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +77,7 @@ def test_a_torn_log_of_the_graph_is_never_replayed(lore, cli):
     cli.run("stop")
     assert b"3000" in (log.parent / "facts.kuzu").read_bytes()
     assert not (log.exists() and b"\xff" * 4000 in log.read_bytes())
+    assert b"\xff" * 4000 in (lore.store.paths.damaged / "last-crash-graph" / log.name).read_bytes()
 
 
 @pytest.mark.parametrize("torn", [b"", bytes(300)], ids=["empty", "zeroed"])

@@ -99,6 +99,8 @@ def test_damage_is_repaired_from_the_journal(lore, find, everyday, damage):
     assert find("make images smaller")[0].memory == everyday[5]
     assert column(lore, "memories", "id") == column(lore, "vectors", "id") == sorted(turn.id for turn in everyday)
     assert list(lore.store.problems) == ["repaired episodes"]
+    if damage is empty_newest_manifest:
+        assert [kept.suffix for kept in lore.store.paths.damaged.iterdir()] == [".manifest"]
 
 
 def test_a_full_disk_is_not_taken_for_damage(lore, find, everyday, monkeypatch):
