@@ -84,7 +84,9 @@ def _quote(text: str, tokens: int, hit: Hit | None) -> str:
 
 def _matching_tool(episode: Episode, hit: Hit | None) -> str:
     """The tool call that holds a rarest shared word, when nothing else shows it: an error in its output, say."""
-    shared = hit.shared_terms if hit and episode.tools else {}
+    if hit is None or not episode.tools:
+        return ""
+    shared = hit.shared_terms
     fewest, shown = min(shared.values(), default=0), " ".join((episode.text, *episode.files[:_FILES_SHOWN])).lower()
     unseen = [term for term, holders in shared.items() if holders == fewest and term not in shown]
     calls = [f"{tool.name} {tool.target}: {tool.output}".removesuffix(": ") for tool in episode.tools if unseen]
