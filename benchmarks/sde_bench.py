@@ -30,6 +30,7 @@ from pi_lore.memory.recall.search import search
 from pi_lore.memory.recall.types import Query
 from pi_lore.memory.store import Store
 
+from .speed.corpus import typed_prompts
 from .support import data_folder, print_table, scratch_project
 
 Exchange = tuple[str, str]
@@ -90,7 +91,7 @@ def sde_bench(data: Path) -> Corpus:
         for sitting, talk in enumerate(talks if isinstance(talks[0], list) else [talks]):
             chats.append((_START + timedelta(days=2 * number + 20 * sitting, hours=3), _exchanges(talk)))
         settled.append((task["bug_report"], [exchange for exchange in chats[-1][1] if exchange[1]][-1]))
-    silent = {"another project's prompts": _typed_prompts(data), "bugs never discussed": bench["never_discussed"]}
+    silent = {"another project's prompts": typed_prompts(data), "bugs never discussed": bench["never_discussed"]}
     return Corpus(chats, settled, silent)
 
 
@@ -169,16 +170,6 @@ def _exchanges(messages: Sequence[dict[str, str]]) -> list[Exchange]:
             prompt, reply = exchanges.pop() if exchanges else ("(continued)", "")
             exchanges.append((prompt, f"{reply}\n{message['text']}".strip()))
     return exchanges
-
-
-def _typed_prompts(data: Path) -> list[str]:
-    prompts: set[str] = set()
-    for line in lzma.decompress((data / "pi-session-v1.jsonl.xz").read_bytes()).splitlines():
-        message = json.loads(line).get("message", {})
-        if message.get("role") == "user":
-            content = message["content"]
-            prompts.add(content if isinstance(content, str) else " ".join(part.get("text", "") for part in content))
-    return sorted(prompt for prompt in prompts if prompt.strip())
 
 
 if __name__ == "__main__":

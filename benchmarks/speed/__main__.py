@@ -18,7 +18,7 @@ from pi_lore.memory.index.passages import passages_of
 
 from ..support import data_folder, milliseconds, percentile, print_table, scratch_project
 from .baselines import Baselines
-from .corpus import Corpus, session_entries
+from .corpus import Corpus, session_entries, typed_prompts
 from .daemon import Daemon
 from .stores import Builder
 
@@ -38,13 +38,13 @@ def run(data: Path | None) -> None:
         with scratch_project() as project:
             builder.build(project, size)
             daemon = Daemon(project, prompts)
-            sections = [_at_rest(daemon, corpus, size)]
+            sections = [_at_rest(daemon, corpus, size, typed_prompts(data))]
             if size == _SMALL:
                 sections += [_importing(daemon, corpus), _long_session(daemon, corpus)]
             print_table(f"Speed at {size:,} episodes", ["", "measured", "target"], (r for s in sections for r in s))
 
 
-def _at_rest(daemon: Daemon, corpus: Corpus, size: int) -> Iterator[Row]:
+def _at_rest(daemon: Daemon, corpus: Corpus, size: int, typed: Sequence[str]) -> Iterator[Row]:
     is_small = size <= _SMALL
     cold = daemon.turn_start(f"What did we decide about {corpus.paragraphs[0].name}?")
     yield "Cold daemon to first answer", f"{cold / 1000:.1f} s", "3.5 s"
@@ -52,7 +52,10 @@ def _at_rest(daemon: Daemon, corpus: Corpus, size: int) -> Iterator[Row]:
     baselines = Baselines(size)
     asked = [next(daemon.prompts) for _ in range(_PROMPTS)]
     times, floors = zip(*((daemon.turn_start(prompt), baselines.floor(prompt)) for prompt in asked), strict=True)
-    yield "Turn start", _spread(times), f"p95 {35 if is_small else 60} ms"
+    target = f"p95 {35 if is_small else 60} ms"
+    if real := [ms for prompt, ms in zip(asked, times, strict=True) if prompt.partition(". ")[2] in typed]:
+        yield "Turn start, prompts from a real session", _spread(real), target
+    yield "Turn start, all prompts", _spread(times), target
     ratio = f"{median(times) / median(floors):.1f}x of {median(floors):.1f} ms"
     yield "Against one embedding and one numpy scan, median", ratio, "4x" if is_small else ""
     log = "".join(
@@ -132,7 +135,7 @@ def _spread(times: Sequence[float]) -> str:
 def _disk(daemon: Daemon) -> str:
     paths = daemon.client.paths
     index = sum(path.stat().st_size for path in paths.episodes.rglob("*") if path.is_file())
-    return f"journal {paths.journal.stat().st_size / 2**20:.0f} MB, LanceDB {index / 2**20:.0f} MB"
+    return f"journal {paths.journal.stat().st_size / 2**20:.0f} MB, index {index / 2**20:.0f} MB"
 
 
 if __name__ == "__main__":

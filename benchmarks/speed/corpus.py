@@ -72,7 +72,7 @@ class Corpus:
         """Questions about what is stored, and as many prompts from a real session if the data folder has one."""
         chosen = random.Random(0).sample(self.paragraphs, 100)
         asked = [f"What did we decide about {p.name}? {p.text[: 30 + 3 * n]}" for n, p in enumerate(chosen)]
-        prompts = asked + _typed_prompts(data)[:100]
+        prompts = asked + typed_prompts(data)[:100]
         random.Random(0).shuffle(prompts)
         return prompts
 
@@ -110,7 +110,7 @@ def _paragraphs() -> list[Paragraph]:
     return found[:_PARAGRAPHS]
 
 
-def _typed_prompts(data: Path | None) -> list[str]:
+def typed_prompts(data: Path | None) -> list[str]:
     path = data / "pi-session-v1.jsonl.xz" if data else None
     lines = lzma.decompress(path.read_bytes()).split(b"\n") if path and path.exists() else []
     messages: list[dict[str, Any]] = [json.loads(line).get("message", {}) for line in lines if line]

@@ -16,6 +16,8 @@ from ..store import Part, Store
 
 KEPT_RECORDS = 200
 _PROMPT_CHARS = 2000
+# Long enough for the block to reach Pi before this takes the interpreter.
+_ANSWER_FIRST_SECONDS = 0.25
 
 
 class InjectionRecords(Part):
@@ -24,7 +26,7 @@ class InjectionRecords(Part):
         self._folder = store.paths.cache / "injections"
         self._waiting: deque[tuple[str, Explanation]] = deque(maxlen=KEPT_RECORDS)
         self._lock = threading.Lock()
-        self._worker = store.worker("injection records", self._write_waiting)
+        self._worker = store.worker("injection records", self._write_soon)
 
     def add(self, project_id: str, record: Explanation) -> None:
         """Returns at once: the prompt is redacted and written in the background."""
@@ -52,6 +54,10 @@ class InjectionRecords(Part):
 
     def _files(self, project_id: str | None = None) -> list[Path]:
         return sorted(self._folder.glob(f"*-{project_id or '*'}.json"))
+
+    def _write_soon(self) -> None:
+        self._worker.stopping.wait(_ANSWER_FIRST_SECONDS)
+        self._write_waiting()
 
     def _write_waiting(self) -> None:
         with self._lock:

@@ -78,20 +78,8 @@ class Graph(Part):
         return found
 
     def facts_about(self, owner: str, key: str, limit: int, *, superseded: bool = False) -> list[Fact]:
-        """Newest first. While Kùzu is busy or behind, the facts in memory give the same answer."""
-        if self._applied >= self._wanted and self._lock.acquire(timeout=_PROMPT_WAIT_SECONDS):
-            try:
-                if self._file:
-                    ids = self._file.facts_about(entity_id(owner, key), limit, superseded=superseded)
-                    return list(filter(None, map(self._table.get, ids)))
-            except RuntimeError as error:
-                self._failure = str(error)
-                self._worker.wake()
-            finally:
-                self._lock.release()
-        facts = (
-            f for f in self._table.find("entity", key) if f.owner == owner and (superseded or f.status == "current")
-        )
+        """Newest first."""
+        facts = (fact for fact in self._mentioning(owner, key) if superseded or fact.status == "current")
         return sorted(facts, key=lambda fact: (fact.at, fact.id), reverse=True)[:limit]
 
     def settle(self) -> None:
@@ -131,6 +119,19 @@ class Graph(Part):
         with self._lock:
             self._closed = True
             self._shut()
+
+    def _mentioning(self, owner: str, key: str) -> list[Fact]:
+        """While Kùzu is busy or behind, the facts in memory give the same answer."""
+        if self._applied >= self._wanted and self._lock.acquire(timeout=_PROMPT_WAIT_SECONDS):
+            try:
+                if self._file:
+                    return list(filter(None, map(self._table.get, self._file.facts_about(entity_id(owner, key)))))
+            except RuntimeError as error:
+                self._failure = str(error)
+                self._worker.wake()
+            finally:
+                self._lock.release()
+        return [fact for fact in self._table.find("entity", key) if fact.owner == owner]
 
     def _owners_of(self, key: str) -> list[str]:
         return list(dict.fromkeys(fact.owner for fact in self._table.find("entity", key)))

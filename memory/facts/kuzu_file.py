@@ -50,6 +50,7 @@ class KuzuFile:
             path, buffer_pool_size=_BUFFER_BYTES, max_db_size=_MAX_FILE_BYTES, max_num_threads=1
         )
         self.connection = engine.Connection(self._database)
+        self._mentions: dict[str, list[str]] = {}
 
     def seq(self) -> int:
         """The last event of the journal that is applied."""
@@ -64,6 +65,7 @@ class KuzuFile:
 
     def replace(self, fact_ids: Collection[str], facts: Sequence[Fact]) -> None:
         """Make the graph hold just `facts` under these ids."""
+        self._mentions.clear()
         had_any = self._rows("MATCH (f:Fact) WHERE f.id IN $ids RETURN count(f)", ids=list(fact_ids))[0][0]
         if had_any:
             self._rows("MATCH (f:Fact) WHERE f.id IN $ids DETACH DELETE f", ids=list(fact_ids))
@@ -94,11 +96,12 @@ class KuzuFile:
             if had_any or not facts:
                 self._rows(f"MATCH (n:{node}) WHERE NOT EXISTS {{ MATCH (n)<-[:{link}]-() }} DELETE n")
 
-    def facts_about(self, entity: str, limit: int, *, superseded: bool = False) -> list[str]:
-        """Ids of the facts that mention an entity, newest first."""
-        condition = "" if superseded else "WHERE f.status = 0"
-        query = f"MATCH (:Entity {{id: $id}})<-[:Mentions]-(f:Fact) {condition} RETURN f.at, f.id"
-        return [fact_id for _, fact_id in sorted(self._rows(query, id=entity), reverse=True)[:limit]]
+    def facts_about(self, entity: str) -> list[str]:
+        """Ids of the facts that mention an entity. A query takes 3 ms, and prompts keep naming the same few."""
+        if entity not in self._mentions:
+            rows = self._rows("MATCH (:Entity {id: $id})<-[:Mentions]-(f:Fact) RETURN f.id", id=entity)
+            self._mentions[entity] = [row[0] for row in rows]
+        return self._mentions[entity]
 
     def contents(self) -> dict[str, list[list[Any]]]:
         """Every node and edge, in an order that lets two graphs be compared."""

@@ -78,8 +78,8 @@ class Mirror:
         """By id, for memories with these digests. A search goes on without them if they cannot be read."""
         unsaved = [self._unsaved_vectors.get(key) for key in digests]
         try:
-            rows = self.tables.word_signs(digests) if digests else []
-        except (OSError, RuntimeError, ValueError) as error:
+            rows = self.tables.word_signs.of(digests)
+        except OSError as error:
             log.warning("Cannot read word vectors: %s", type(error).__name__)
             self.is_suspect = True
             return {}

@@ -3,7 +3,6 @@
 import itertools
 import json
 import threading
-import time
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -19,7 +18,6 @@ from .entries import Embedded, Entry, digest_of, embedded_of, entry_of
 from .heap import release_freed_memory
 from .mirror import Mirror
 from .passages import MOST_EMBEDDED_CHARS, passages_of
-from .tables import READER_GRACE
 
 Progress = Callable[[int, int], None]
 
@@ -54,7 +52,6 @@ class Index(Part):
         self._embedding_lock = threading.Lock()
         self._no_search = threading.Event()
         self._no_search.set()
-        self._sweep_at: float | None = None
         self._writer = store.worker("index", self._write_behind)
         self._embedder = store.worker("vectors", self._embed_behind)
         store.journal.subscribe(self._note)
@@ -124,6 +121,10 @@ class Index(Part):
         waiting = {"keyword search": len(self._unread), "vectors": self._unembedded()}
         return [f"Waiting for {what}: {plural(n, 'memory', 'memories')}" for what, n in waiting.items() if n]
 
+    def close(self) -> None:
+        if self._mirror:
+            self._mirror.tables.word_signs.close()
+
     def _note(self, events: list[Event]) -> None:
         with self._unread_lock:
             self._unread.update(dict.fromkeys(event.memory_id for event in events))
@@ -188,18 +189,12 @@ class Index(Part):
                 if not self._unread:
                     return
 
-    def _write_behind(self) -> float | None:
+    def _write_behind(self) -> None:
         self._catch_up(self._writer.stopping)
         with self._disk_lock:
             mirror = self._open()
-            # Upkeep must leave the versions that searches may be reading, so a second one follows to drop them.
             if mirror.tables.commits >= _COMMITS_BETWEEN_UPKEEP:
                 mirror.tidy()
-                self._sweep_at = time.monotonic() + READER_GRACE.total_seconds() + 1
-            elif self._sweep_at and time.monotonic() >= self._sweep_at:
-                mirror.tidy()
-                self._sweep_at = None
-        return max(self._sweep_at - time.monotonic(), 0) if self._sweep_at else None
 
     def _embed_behind(self) -> float | None:
         if self._mirror is None:

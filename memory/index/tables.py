@@ -1,8 +1,6 @@
-"""The LanceDB tables. Nothing else talks to LanceDB, and only one thread writes at a time."""
+"""The LanceDB tables. Nothing else talks to LanceDB, and only one thread at a time does."""
 
 import importlib
-import os
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -10,23 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from .entries import Embedded, Entry
+from .lance_loader import load_lancedb
+from .word_signs import WordSigns
 
 _ENTRY_COLUMNS = list(Entry._fields)
-_VECTOR_COLUMNS = list(Embedded._fields)
+_VECTOR_COLUMNS = [name for name in Embedded._fields if name != "word_signs"]
 _CACHE_BYTES = 16 * 2**20
 _IDS_PER_DELETE = 2000
 # Compaction rewrites only smaller fragments, so its cost does not grow with the store. Loading reads as many at once.
 _ROWS_PER_FRAGMENT = 1024
-# Long enough for a search that began on the version before.
-READER_GRACE = timedelta(seconds=5)
 
 
 class Tables:
     def __init__(self, folder: Path, migrate: Callable[[Any], None]) -> None:
-        os.environ.setdefault("LANCEDB_LOG", "off")
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        warnings.filterwarnings("ignore", r"optimize\(cleanup_older_than=0\)")  # a purge means to
-        lancedb = importlib.import_module("lancedb")
+        lancedb = load_lancedb()
         self._arrow = importlib.import_module("pyarrow")
         self.commits = 0
         """Since the last upkeep."""
@@ -35,6 +30,7 @@ class Tables:
         migrate(connection)
         self._memories = connection.open_table("memories")
         self._vectors = connection.open_table("vectors")
+        self.word_signs = WordSigns(folder)
 
     def entries(self) -> Iterator[list[Entry]]:
         for rows in _pages(self._memories, _ENTRY_COLUMNS):
@@ -42,22 +38,15 @@ class Tables:
 
     def embedded(self) -> Iterator[list[Embedded]]:
         """Without their words, which stay on disk."""
-        for rows in _pages(self._vectors, _VECTOR_COLUMNS[:-1]):
+        for rows in _pages(self._vectors, _VECTOR_COLUMNS):
             yield [Embedded(*row) for row in rows]
-
-    def word_signs(self, ids: Collection[str]) -> list[tuple[str, str, str, bytes]]:
-        """Each row's id, digest, model and words."""
-        query = self._vectors.search().where(_among("id", ids)).select(["id", "digest", "model", "word_signs"])
-        try:
-            return _rows(query.limit(None).to_arrow())
-        except (OSError, RuntimeError, ValueError):  # upkeep may have deleted the version that this read began on
-            return _rows(query.limit(None).to_arrow())
 
     def add_entries(self, entries: Sequence[Entry], records: Sequence[str]) -> None:
         columns = {name: [getattr(entry, name) for entry in entries] for name in _ENTRY_COLUMNS}
         self._add(self._memories, columns | {"record": list(records)})
 
     def add_embedded(self, embedded: Sequence[Embedded]) -> None:
+        self.word_signs.add(embedded)  # first, since a memory that has its vectors is never embedded again
         self._add(self._vectors, {name: [getattr(item, name) for item in embedded] for name in _VECTOR_COLUMNS})
 
     def delete_entries(self, ids: Collection[str]) -> None:
@@ -65,9 +54,11 @@ class Tables:
 
     def delete_embedded(self, ids: Collection[str]) -> None:
         self._delete(self._vectors, list(ids))
+        self.word_signs.delete("id", ids)
 
     def delete_models(self, models: Collection[str]) -> None:
         self._vectors.delete(_among("model", models))
+        self.word_signs.delete("model", models)
         self.commits += 1
 
     def old_versions(self) -> int:
@@ -79,10 +70,9 @@ class Tables:
         if purge:
             options["materialize_deletions_threshold"] = 0.0
         for table in (self._memories, self._vectors):
-            kept_for = timedelta(0) if purge else READER_GRACE
-            table.optimize(cleanup_older_than=kept_for, delete_unverified=True, compaction_options=options)
-        if self._vectors.count_rows() > _ROWS_PER_FRAGMENT and not self._vectors.list_indices():
-            self._vectors.create_index("id", config=importlib.import_module("lancedb.index").BTree())
+            table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True, compaction_options=options)
+        if purge:
+            self.word_signs.purge()
         self.commits = 0
 
     def _add(self, table: Any, columns: dict[str, list[Any]]) -> None:

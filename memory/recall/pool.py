@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..embedding.encoder import Encoded, Floats
-from ..index.arrays import Mask, Rows, best, positions
+from ..index.arrays import Mask, Rows, best, positions, with_room
 from ..index.catalog import NO_ROW, Catalog
 from ..index.postings import KeywordScores, rarity
 from ..index.terms import term_key
@@ -58,16 +58,38 @@ class Pool:
     """It has every term of one of the query's phrases."""
 
 
-def gather(
-    catalog: Catalog, scope: Mask, question: Question, encoded: Encoded | None, walked: Mapping[str, int], limit: int
-) -> Pool:
+@dataclass(frozen=True)
+class ByKeyword:
+    """All that can be worked out while the query is being embedded."""
+
+    scope: Mask
+    scores: Floats
+    holders: dict[str, Rows]
+    quoting: list[Rows]
+    """For each phrase, the best rows that have all of its terms."""
+
+
+def match_keywords(catalog: Catalog, scope: Mask, question: Question) -> ByKeyword:
     terms = _telling_terms(catalog, question)
     keywords = catalog.postings.score([term_key(term) for term in terms], scope)
     holders = dict(sorted(zip(terms, keywords.holders, strict=True), key=lambda item: len(item[1])))
+    quoting = [_holding_all(phrase.terms, holders, keywords) for phrase in question.phrases]
+    return ByKeyword(scope, keywords.scores, holders, quoting)
+
+
+def gather(
+    catalog: Catalog,
+    keywords: ByKeyword,
+    question: Question,
+    encoded: Encoded | None,
+    walked: Mapping[str, int],
+    limit: int,
+) -> Pool:
+    # Rows that came after the keywords were matched are out of scope.
+    scope, holders, quoting = with_room(keywords.scope, len(catalog.ids)), keywords.holders, keywords.quoting
     if encoded and len(encoded.vector) != catalog.vectors.dimensions:
         encoded = None
     inside = np.flatnonzero(scope)
-    quoting = [_holding_all(phrase.terms, holders, keywords) for phrase in question.phrases]
     if len(inside) <= _SMALL_SCOPE:
         rows = sample = inside
     else:

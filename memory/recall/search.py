@@ -15,7 +15,7 @@ from ..index.service import Index
 from ..index.terms import terms_of_word, without_accents
 from ..store import Store
 from .hits import Scored, best_hits
-from .pool import Pool, gather
+from .pool import Pool, gather, match_keywords
 from .question import Question, read_question
 from .quoting import phrase_share
 from .signals import DEFAULT_WEIGHTS, Weights, context_signals, exact_signal, own_signals, total, word_signal
@@ -35,6 +35,7 @@ def search(store: Store, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> Ra
         with catalog.lock:
             owners = _owners(catalog, query)
             scope = _scope(catalog, query, owners)
+            keywords = match_keywords(catalog, scope, question)
             has_facts = "fact" in query.kinds and catalog.scope(["fact"], owners).any()
         if not scope.any():
             return Ranking([], terms=dict.fromkeys(question.terms.values(), 0))
@@ -43,7 +44,7 @@ def search(store: Store, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> Ra
         if encoded:
             index.embed_latest(mirror, scope, patient=query.patient)
         with catalog.lock:
-            pool = gather(catalog, _scope(catalog, query, owners), question, encoded, walked, query.limit)
+            pool = gather(catalog, keywords, question, encoded, walked, query.limit)
         if not pool.ids:
             return Ranking([])
         scored = _score(store, mirror, question, encoded, pool, weights)

@@ -8,6 +8,7 @@ import pytest
 from pi_lore.core.errors import StoreError
 from pi_lore.core.records.episode import Episode
 from pi_lore.memory.index.service import Index
+from pi_lore.memory.index.word_signs import WordSigns
 from pi_lore.memory.recall.search import search
 from pi_lore.memory.recall.types import Query
 from pi_lore.memory.store import Store
@@ -88,15 +89,18 @@ def garble(pattern):
         garble("vectors.lance/data/*"),
         lambda folder: shutil.rmtree(folder / "memories.lance"),
         shutil.rmtree,
+        garble("word_signs.db"),
+        lambda folder: (folder / "word_signs.db").unlink(),
     ],
-    ids=["empty manifest", "garbled manifests", "garbled data", "deleted table", "deleted folder"],
+    ids=["empty manifest", "garbled manifests", "garbled data", "no table", "no folder", "garbled signs", "no signs"],
 )
 def test_damage_is_repaired_from_the_journal(lore, find, everyday, damage):
     find("anything")
     lore.close()
     damage(lore.store.paths.episodes)
     lore.store = Store(lore.store.paths)
-    assert find("make images smaller")[0].memory == everyday[5]
+    best = find("make images smaller")[0]
+    assert (best.memory, "words" in best.signals) == (everyday[5], True)
     assert column(lore, "memories", "id") == column(lore, "vectors", "id") == sorted(turn.id for turn in everyday)
     assert list(lore.store.problems) == ["repaired episodes"]
     if damage is empty_newest_manifest:
@@ -124,17 +128,20 @@ def test_a_folder_deleted_under_a_running_store_is_rebuilt(lore, find, everyday)
 
 
 def test_purge_leaves_no_erased_text_in_any_file(lore, find, everyday):
-    secret = lore.add_episode("The code word is zanzibar-xylophone")
+    secret = lore.add_episode("The code word that opens the garden gate is zanzibar-xylophone")
     find("anything")
 
     def files_with(word):
         return [p for p in lore.store.paths.episodes.rglob("*") if p.is_file() and word in p.read_bytes()]
 
+    [(_, _, _, signs)] = WordSigns(lore.store.paths.episodes).of([secret.id])
     assert files_with(b"zanzibar-xylophone")
+    assert files_with(signs)
     with lore.store.journal.change("erase", at=1) as change:
         change.erase(secret.id, "episode", secret.owner)
     assert lore.store.part(Index).purge([secret]) == []
     assert not files_with(b"zanzibar-xylophone")
+    assert not files_with(signs)
     assert files_with(b"brand blue"), "the text that is left can still be seen in the files"
     assert find("zanzibar") == []
 
