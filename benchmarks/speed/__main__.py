@@ -25,6 +25,7 @@ from .stores import Builder
 Row = tuple[str, str, str]
 
 _SMALL, _LARGE = 10_000, 100_000
+_COLD_STARTS = 3
 _PROMPTS = 300
 _WRITES = 2000
 _IMPORTED = 150
@@ -46,8 +47,8 @@ def run(data: Path | None) -> None:
 
 def _at_rest(daemon: Daemon, corpus: Corpus, size: int, typed: Sequence[str]) -> Iterator[Row]:
     is_small = size <= _SMALL
-    cold = daemon.turn_start(f"What did we decide about {corpus.paragraphs[0].name}?")
-    yield "Cold daemon to first answer", f"{cold / 1000:.1f} s", "3.5 s"
+    cold = [daemon.cold_start(f"What did we decide about {one.name}?") for one in corpus.paragraphs[:_COLD_STARTS]]
+    yield "Cold daemon to first answer, median", f"{median(cold) / 1000:.1f} s", "3.5 s"
     daemon.wait_until_indexed()
     baselines = Baselines(size)
     asked = [next(daemon.prompts) for _ in range(_PROMPTS)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pi_lore.core.client import Client
+from pi_lore.core.launcher import stop_daemon
 from pi_lore.core.records.episode import Episode
 
 from ..support import milliseconds
@@ -24,6 +25,10 @@ class Daemon:
     def turn_start(self, prompt: str | None = None) -> float:
         request = {"prompt": prompt or next(self.prompts)}
         return milliseconds(lambda: self.client.call("turn-start", request))
+
+    def cold_start(self, prompt: str) -> float:
+        stop_daemon(self.client.paths)
+        return self.turn_start(prompt)
 
     def turn_end(self, episode: Episode) -> float:
         entries = session_entries([episode], self.project)[1:]

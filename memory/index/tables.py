@@ -13,7 +13,8 @@ from .word_signs import WordSigns
 
 _ENTRY_COLUMNS = list(Entry._fields)
 _VECTOR_COLUMNS = [name for name in Embedded._fields if name != "word_signs"]
-_CACHE_BYTES = 16 * 2**20
+# The tables are read once, at start, so a cache would only fill with versions that nobody reads again.
+_CACHE_BYTES = 2**20
 _IDS_PER_DELETE = 2000
 # Compaction rewrites only smaller fragments, so its cost does not grow with the store. Loading reads as many at once.
 _ROWS_PER_FRAGMENT = 1024
