@@ -186,10 +186,6 @@ class Journal:
     def last_seq(self) -> int:
         return self._database.value("SELECT max(seq) FROM events") or 0
 
-    def events_after(self, seq: int, limit: int = 1000) -> list[Event]:
-        sql = f"SELECT {_EVENT_COLUMNS} FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
-        return [Event(*row) for row in self._database.rows(sql, (seq, limit))]
-
     def history(self, memory_id: str) -> list[tuple[Event, Memory | None]]:
         """Each event of one memory, oldest first, with the record that it left where that is still kept."""
         sql = f"SELECT {_EVENT_COLUMNS}, body FROM events LEFT JOIN bodies USING (seq) WHERE memory_id = ? ORDER BY seq"

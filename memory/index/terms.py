@@ -5,7 +5,6 @@ import re
 import threading
 import unicodedata
 import zlib
-from collections import Counter
 from functools import lru_cache
 
 # Scripts that are written without spaces, and Hangul, whose particles join their words.
@@ -70,10 +69,6 @@ def words(text: str) -> list[str]:
 def terms(text: str) -> list[str]:
     """In order, with repeats and without stop words."""
     return [term for word in words(text) for term in terms_of_word(word)]
-
-
-def count_terms(text: str) -> Counter[str]:
-    return Counter(terms(text))
 
 
 def term_key(term: str) -> int:
