@@ -39,6 +39,8 @@ class Operation:
     """A text field that the CLI fills from standard input when it is left out or given as `-`."""
     credentials: bool = False
     """The caller sends its environment, which is held in memory for this call only."""
+    in_order: bool = False
+    """An event that Pi does not wait for. It starts when its session's earlier ones have ended."""
 
     def run(self, call: Call, request: Request) -> Reply:
         module, _, name = self.function.partition(":")

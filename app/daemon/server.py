@@ -5,8 +5,10 @@ import hmac
 import socket
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -19,8 +21,10 @@ from ...core.errors import BadInputError, LoreError, SettingsError
 from ...memory.call import Call
 from ...memory.store import Store
 from ..dispatch import dispatch
+from ..table import operations
 from .http import QuietServer, read_body
-from .wire import encode_line, error_line, last_line, open_envelope
+from .order import SessionOrder
+from .wire import Envelope, encode_line, error_line, last_line, open_envelope
 
 _MAX_CALLS = 512  # each open Pi window holds one
 _HEARTBEAT_SECONDS = 10
@@ -33,6 +37,7 @@ class Daemon:
         self._store = store
         self._token = token
         self._threads = ThreadPoolExecutor(_MAX_CALLS, "call")
+        self._order = SessionOrder(self._threads)
         self._open_calls: set[threading.Event] = set()
         self._server = QuietServer(self, on_exit=self._cancel_calls)
 
@@ -68,15 +73,24 @@ class Daemon:
             with suppress(RuntimeError):  # the loop has closed, and the client with it
                 loop.call_soon_threadsafe(lines.put_nowait, (encode_line(event), is_last))
 
+        @cache
+        def envelope() -> Envelope:
+            return open_envelope(body.checked())
+
         def run() -> Reply:
-            envelope = open_envelope(body.checked())
-            return dispatch(Call(self._store, envelope.caller, emit, cancelled), name, envelope.request)
+            return dispatch(Call(self._store, envelope().caller, emit, cancelled), name, envelope().request)
+
+        def answer() -> None:
+            emit(last_line(name, run), is_last=True)
 
         # The headers go first: a client that got none knows that nothing was done, and may send the request again.
         headers = [(b"content-type", b"application/x-ndjson")]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         self._open_calls.add(cancelled)
-        self._threads.submit(lambda: emit(last_line(name, run), is_last=True))
+        if session_id := _session_to_keep_order_in(name, envelope):
+            self._order.submit(session_id, answer)
+        else:
+            self._threads.submit(answer)
         hang_up = asyncio.ensure_future(request.receive())
         hang_up.add_done_callback(lambda task: task.cancelled() or cancelled.set())
         try:
@@ -110,3 +124,11 @@ class Daemon:
                 break
             await asyncio.sleep(min(left, _IDLE_CHECK_SECONDS))
         self._server.stop()
+
+
+def _session_to_keep_order_in(name: str, envelope: Callable[[], Envelope]) -> str | None:
+    operation = operations().get(name)
+    try:
+        return envelope().caller.session_id if operation and operation.in_order else None
+    except LoreError:  # running the request meets it again, and answers with it
+        return None

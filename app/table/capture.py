@@ -22,8 +22,17 @@ OPERATIONS = [
         SessionStarted,
         "hooks.session_start:session_start",
         cli=False,
+        in_order=True,
     ),
-    Operation("turn-end", "Store the turn that just ended.", SessionEvent, Done, "hooks.turn_end:turn_end", cli=False),
+    Operation(
+        "turn-end",
+        "Store the turn that just ended.",
+        SessionEvent,
+        Done,
+        "hooks.turn_end:turn_end",
+        cli=False,
+        in_order=True,
+    ),
     Operation(
         "before-compact",
         "Store every turn before Pi compacts the session.",
@@ -39,6 +48,7 @@ OPERATIONS = [
         Done,
         "hooks.compaction:after_compact",
         cli=False,
+        in_order=True,
     ),
     Operation(
         "tree-moved",
@@ -47,6 +57,7 @@ OPERATIONS = [
         Done,
         "hooks.tree_moved:tree_moved",
         cli=False,
+        in_order=True,
     ),
     Operation(
         "shutdown",
@@ -55,5 +66,6 @@ OPERATIONS = [
         Done,
         "hooks.shutdown:shutdown",
         cli=False,
+        in_order=True,
     ),
 ]

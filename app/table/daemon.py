@@ -24,7 +24,13 @@ OPERATIONS = [
         credentials=True,
     ),
     Operation(
-        "model-changed", "Note Pi's new model.", ModelChanged, Done, "app.handlers.bridge:model_changed", cli=False
+        "model-changed",
+        "Note Pi's new model.",
+        ModelChanged,
+        Done,
+        "app.handlers.bridge:model_changed",
+        cli=False,
+        in_order=True,
     ),
     Operation("slash", "Run a slash command.", Slash, SlashReply, "app.handlers.slash:slash", cli=False),
     Operation(

@@ -171,5 +171,6 @@ def test_quitting_leaves_a_handoff_with_files_changed_through_the_shell(pi, proj
     git(project, "init")
     pi.model.say(*(call_tool("bash", command=f"sh -c 'date > {name}.txt'") for name in "abc"), "Wrote all three.")
     pi.print("Write three timestamps.")
-    assert sorted(stored_episodes(project, 1)[0].files) == ["a.txt", "b.txt", "c.txt"]
-    assert "Write three timestamps." in stored_episodes(project, 1, form="handoff")[0].text
+    [handoff] = stored_episodes(project, 1, form="handoff")
+    assert "Goal: Write three timestamps.\nFiles changed: a.txt, b.txt, c.txt\n" in handoff.text
+    assert stored_episodes(project, 1)[0].files == ("a.txt", "b.txt", "c.txt")
