@@ -7,6 +7,7 @@ import { isSet, OFF_FLAG, recordSwitch, startsOn } from "./switch.ts";
 import { within } from "./waiting.ts";
 
 // How long quitting waits for the daemon to read the last events. It does not wait for them to be stored.
+// A machine that needs a longer deadline for prompts needs it here too.
 const HANDOVER_MS = 500;
 // On a first start it also waits for Python to be chosen, or a short `pi -p` would never get its environment built.
 const LAUNCH_MS = 5000;
@@ -50,7 +51,8 @@ export class Bridge {
         this.session = undefined;
         session.end();
         if (reason !== "quit") return;
-        await within(HANDOVER_MS, session.daemon.unlessBuilding(handedOver));
+        const { daemon } = session;
+        await within(Math.max(HANDOVER_MS, daemon.settings.deadline_ms), daemon.unlessBuilding(handedOver));
         if (lasting.buildLaunched) await within(LAUNCH_MS, lasting.buildLaunched);
         lasting.quit.abort();
       }),

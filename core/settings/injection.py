@@ -15,6 +15,6 @@ class InjectionSettings(Section):
     session_cap_tokens: int = Field(default=5000, ge=100)
     """The most that is injected between two compactions. The gate tightens as this nears."""
     deadline_ms: int = Field(default=500, ge=10, le=60_000)
-    """How long a prompt waits for memory before it goes on without."""
+    """How long a prompt waits for memory before it goes on without. Above 500, quitting also waits this long."""
     cold_deadline_ms: int = Field(default=5000, ge=10, le=60_000)
     """The same for a first prompt while the daemon starts."""

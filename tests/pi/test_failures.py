@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lore import wait_for
-from tests.support.model import Answer
+from tests.support.model import Answer, call_tool
 from tests.support.stored import stored_episodes
 
 
@@ -51,6 +52,24 @@ def test_print_mode_exits_beside_a_hung_daemon(pi, cli, project):
 
     connected(pi.rpc())
     assert [episode.prompt for episode in stored_episodes(project, 1)] == ["Rename the basket module to cart."]
+
+
+def test_with_a_long_deadline_quitting_waits_for_a_stalled_daemon(pi, cli, project):
+    pi.model.say(*(call_tool("bash", command=f"echo {name}") for name in "abc"), "Said all three.")
+    window = pi.rpc()
+    window.prompt("Say three letters.")
+    stored_episodes(project, 1)
+    stalled = cli.json("status")["pid"]
+    os.kill(stalled, signal.SIGSTOP)
+    window.process.stdin.close()
+    try:
+        with pytest.raises(subprocess.TimeoutExpired):
+            window.process.wait(2)
+    finally:
+        os.kill(stalled, signal.SIGCONT)
+
+    assert window.process.wait(60) == 0
+    assert "Goal: Say three letters." in stored_episodes(project, 1, form="handoff")[0].text
 
 
 def test_a_daemon_killed_in_mid_turn_loses_nothing(pi, cli, project):
