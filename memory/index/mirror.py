@@ -18,7 +18,10 @@ from .tables import Tables, empty_manifests
 log = logging.getLogger(__name__)
 
 # Rebuilding would not cure these, and would throw away hours of embedding. LanceDB passes on only their wording.
-_NOT_DAMAGE = [os.strerror(code) for code in (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EMFILE, errno.ENOMEM)]
+_NOT_DAMAGE = [
+    os.strerror(code)
+    for code in (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EACCES, errno.EROFS, errno.EMFILE, errno.ENOMEM)
+]
 
 
 class Mirror:
