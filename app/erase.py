@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 
 from ..consolidation.log import LearningLog
-from ..core.errors import LoreError
+from ..core.errors import LoreError, StoreError
 from ..core.records.episode import Episode
 from ..core.records.fact import Fact
 from ..core.records.memory import Memory
@@ -33,6 +33,7 @@ _PURGED_BY_TEXT = (Checkpoints, Stats, LearningLog, InjectionRecords, Sessions)
 # Sessions is in both, since a search in between would cache the turns again.
 _PURGED_BY_ID = (Capture, Notes, Index, Graph, Sessions)
 _UNFINISHED = "unfinished_erase"
+_PROBLEM = "unfinished erase"
 _NAMED_HOLDERS = 10
 
 
@@ -57,7 +58,7 @@ def remains_of(store: Store, memory_id: str) -> Memory:
 
 
 class Eraser(Part):
-    """When it opens, it finishes an erase that a crash cut short."""
+    """When it opens, it finishes an erase that a crash or a failure cut short."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -69,9 +70,11 @@ class Eraser(Part):
         store = self.store
         with self._lock:
             versions = [version for m in doomed for _, version in store.journal.history(m.id) if version] or doomed
-            unreached = _attempt(
+            unreached, failures = _attempt(
                 (kind.__name__, lambda k=kind: store.part(k).purge(versions)) for kind in _PURGED_BY_TEXT
             )
+            if failures:
+                raise StoreError(f"It is not erased yet, since its words are needed to find it. {' '.join(failures)}")
             with store.part(Notes).lock:
                 self._erase_in_journal(doomed, now)
                 unreached += self._clear_files(doomed)
@@ -97,29 +100,32 @@ class Eraser(Part):
         store = self.store
         parts = [(kind.__name__, lambda kind=kind: store.part(kind).purge(doomed)) for kind in _PURGED_BY_ID]
         copies = ("the backups", lambda: erase_from_copies(store, doomed))
-        unreached = _attempt([*parts, copies, ("the journal", lambda: store.database.scrub() or [])])
-        cleared = {memory.id for memory in doomed}
+        unreached, failures = _attempt([*parts, copies, ("the journal", lambda: store.database.scrub() or [])])
+        cleared = set[str]() if failures else {memory.id for memory in doomed}
         store.database.set_state(_UNFINISHED, [i for i in store.database.state(_UNFINISHED, []) if i not in cleared])
-        return unreached
+        if not store.database.state(_UNFINISHED):
+            store.report(_PROBLEM, None)
+        return [*unreached, *failures]
 
     def _finish(self) -> None:
         doomed = [remains_of(self.store, memory_id) for memory_id in self.store.database.state(_UNFINISHED, [])]
         with self._lock, self.store.part(Notes).lock:
             unreached = self._clear_files(doomed)
-        self.store.report("unfinished erase", " ".join(unreached) or None)
+        self.store.report(_PROBLEM, " ".join(unreached) or None)
 
 
-def _attempt(steps: Iterable[tuple[str, Callable[[], list[str]]]]) -> list[str]:
-    """One place that cannot be cleared must not spare the rest."""
+def _attempt(steps: Iterable[tuple[str, Callable[[], list[str]]]]) -> tuple[list[str], list[str]]:
+    """What is out of reach, and what failed. One place that cannot be cleared must not spare the rest."""
     unreached: list[str] = []
+    failures: list[str] = []
     for name, step in steps:
         try:
             unreached += step()
         except Exception as error:
             log.exception("Erasing from %s failed", name)
             cause = error if isinstance(error, LoreError | OSError) else type(error).__name__
-            unreached.append(f"Clearing {name} failed ({cause}). Run the same erase again.")
-    return unreached
+            failures.append(f"Clearing {name} failed ({cause}). Run the same erase again.")
+    return unreached, failures
 
 
 def _beyond_the_store(doomed: Sequence[Memory]) -> list[str]:

@@ -1,3 +1,4 @@
+import errno
 import gzip
 import shutil
 import sqlite3
@@ -7,10 +8,12 @@ from contextlib import closing
 
 import lancedb
 import pytest
+from pi_lore.app.erase import Eraser
 from pi_lore.consolidation.log import LearningLog, LogEntry
-from pi_lore.core.errors import ConfirmationNeededError, NotFoundError
+from pi_lore.core.errors import ConfirmationNeededError, NotFoundError, StoreError
 from pi_lore.memory.facts.graph import Graph
 from pi_lore.memory.index.service import Index
+from pi_lore.workspace.checkpoints import Checkpoints
 
 from tests.support import learning
 from tests.support.facts import current, learn, say, teach
@@ -177,3 +180,33 @@ def test_erase_reaches_a_decision_that_was_made_by_assent(lore, target):
     lore.run("forget", id={"proposal": offer, "assent": assent, "fact": decision}[target].id, erase=True, yes=True)
     assert learning.facts(lore) == []
     assert bool(places(lore)) == (target == "assent")
+
+
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_an_erase_that_could_not_search_a_place_keeps_the_words_for_the_next(lore, monkeypatch):
+    episode = say(lore, f"The vault passphrase hint is {WORD}.")
+    lore.run("checkpoint", action="save", task="Open the vault", progress=f"The vault passphrase hint is {WORD}.")
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "purge", full_disk)
+        with pytest.raises(StoreError, match=r"not erased yet.*No space left"):
+            lore.run("forget", id=episode.id, erase=True, yes=True)
+    assert "checkpoints" in places(lore)
+
+    lore.run("forget", id=episode.id, erase=True, yes=True)
+    assert places(lore) == set()
+
+
+def test_an_erase_that_could_not_clear_a_file_is_finished_at_the_next_start(lore, monkeypatch):
+    episode = say(lore, f"The vault passphrase hint is {WORD}.")
+    lore.store.back_up("test")
+    with monkeypatch.context() as patch:
+        patch.setattr("pi_lore.app.erase.erase_from_copies", full_disk)
+        assert "No space left" in lore.run("forget", id=episode.id, erase=True, yes=True).render()
+    assert places(lore) == {"backups"}
+
+    lore.store.part(Eraser)
+    wait_for(lambda: not lore.store.database.state("unfinished_erase"), "the erase")
+    assert places(lore) == set()
