@@ -36,7 +36,7 @@ OPERATIONS = [
         "Forget a note by name.",
         api.NoteName,
         api.NoteChanged,
-        "memory.notes.operations:forget",
+        "memory.control.forget:forget_named_note",
         cli=False,
     ),
     Operation(

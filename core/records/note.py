@@ -21,3 +21,8 @@ class Note(BaseMemory):
     source: str | None = None
     links: tuple[str, ...] = ()
     created_at: float = 0
+
+
+def tag_key(typed: str) -> str:
+    """A tag that someone filters by, to compare with a note's in folded case."""
+    return typed.strip().lstrip("#").casefold()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...core.api.control import Forgot
+from ...core.api.notes import NoteChanged, NoteName
 from ...core.records.base import GLOBAL
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory
@@ -16,17 +17,14 @@ from ..facts.table import FactTable
 from ..facts.view import in_other_scope
 from ..facts.withdraw import withdraw
 from ..journal import Change
+from ..notes.operations import named_note, note_changed
 from ..notes.service import Notes
 from .items import present
 
 
 def forget(call: Call, short_id: str) -> Forgot:
-    store, memory = call.store, present(call, short_id)
-    with store.part(Notes).lock:
-        store.part(Notes).refresh()
-        copies, staying = saying_the_same(call, memory)
-        with store.journal.change("forget", at=call.now, actor=call.actor) as change:
-            take_out(call, change, [memory, *copies])
+    memory = present(call, short_id)
+    change, copies, staying = _forget_with_copies(call, memory)
     others = [e.memory_id for e in change.events if e.effect == "removed" and e.memory_id != memory.id]
     resting = len(others) - len(copies)
     with_it = f" {plural(resting, 'fact')} that rested on it alone went with it." if resting > 0 else ""
@@ -35,6 +33,23 @@ def forget(call: Call, short_id: str) -> Forgot:
         "`undo` brings it back."
     )
     return Forgot(id=memory.id, action="forgotten", message=message, change=change.id, affected=others)
+
+
+def forget_named_note(call: Call, request: NoteName) -> NoteChanged:
+    note = named_note(call, request.scope, request.name)
+    _forget_with_copies(call, note)
+    return note_changed(note, "forgotten")
+
+
+def _forget_with_copies(call: Call, memory: Memory) -> tuple[Change, list[Memory], list[Memory]]:
+    """The change, the copies that went too, and the others that say the same and stay."""
+    notes = call.store.part(Notes)
+    with notes.lock:
+        notes.refresh()
+        copies, staying = saying_the_same(call, memory)
+        with call.store.journal.change("forget", at=call.now, actor=call.actor) as change:
+            take_out(call, change, [memory, *copies])
+    return change, copies, staying
 
 
 def saying_the_same(call: Call, memory: Memory) -> tuple[list[Memory], list[Memory]]:

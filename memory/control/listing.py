@@ -8,6 +8,7 @@ from ...core.errors import BadInputError
 from ...core.records.base import GLOBAL, MemoryKind
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory, memory_from_json
+from ...core.records.note import tag_key
 from ...core.records.project import Project
 from ..call import Call
 from ..facts.entities import entities_of, entity_key
@@ -166,8 +167,8 @@ class _Selection:
             conditions.append("json_extract(body, '$.category') = ?")
             parameters.append(request.category)
         if request.tag:
-            conditions.append("? IN (SELECT value FROM json_each(body, '$.tags'))")
-            parameters.append(request.tag)
+            conditions.append("? IN (SELECT casefold(value) FROM json_each(body, '$.tags'))")
+            parameters.append(tag_key(request.tag))
         tables = "memories JOIN bodies USING (seq)" if request.category or request.tag else "memories"
         return f"FROM {tables} WHERE {' AND '.join(conditions)}", parameters
 
@@ -179,5 +180,8 @@ class _Selection:
         tag, category = self.request.tag, self.request.category
         if memory.kind == "episode":
             return True
-        has_tag = not tag or (entity_key(tag) in entities_of(memory) if memory.kind == "fact" else tag in memory.tags)
-        return has_tag and category in ("", memory.category)
+        if memory.kind == "fact":
+            has_tag = entity_key(tag) in entities_of(memory)
+        else:
+            has_tag = tag_key(tag) in map(str.casefold, memory.tags)
+        return (has_tag or not tag) and category in ("", memory.category)

@@ -11,7 +11,7 @@ from ..call import Call
 from ..facts.wording import same_statement
 from ..journal import Change
 from ..lifecycle.marks import Marks
-from ..notes import names
+from ..notes.operations import exact_scope
 from ..notes.service import Notes, checked_text
 
 _PREFERENCE = re.compile(
@@ -27,7 +27,7 @@ def remember(call: Call, request: Remember) -> Changed:
         raise BadInputError("Memory is off for this folder. The user can take it out of the `exclude` setting.")
     store, notes = call.store, call.store.part(Notes)
     text = checked_text(request.text)
-    scope = call.project.scope if request.scope is None else names.checked_scope(request.scope)
+    scope = call.project.scope if request.scope is None else exact_scope(call, request.scope)
     links = [store.journal.full_id(link) for link in request.links]
     with notes.lock:
         notes.refresh(notes.mirror.problems())

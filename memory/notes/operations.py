@@ -41,11 +41,11 @@ def write(call: Call, request: RememberNote) -> NoteChanged:
             author="agent" if call.caller.is_agent else "user",
             source=request.source,
         )
-    return _changed(note, "saved")
+    return note_changed(note, "saved")
 
 
 def read(call: Call, request: NoteName) -> WholeNote:
-    note = _named(call, request.scope, request.name)
+    note = named_note(call, request.scope, request.name)
     call.store.part(Marks).record_use([note.id], call.now)
     return whole_note(note)
 
@@ -58,23 +58,17 @@ def edit(call: Call, request: EditNote) -> NoteChanged:
         fields["tags"] = tidy_list(request.tags)
     if not fields:
         raise BadInputError("There is nothing to change. Give `content`, `tags` or both.")
-    note = _named(call, request.scope, request.name)
-    return _changed(call.store.part(Notes).update(note, call.now, call.actor, None, **fields), "saved")
+    note = named_note(call, request.scope, request.name)
+    return note_changed(call.store.part(Notes).update(note, call.now, call.actor, None, **fields), "saved")
 
 
 def move(call: Call, request: MoveNote) -> NoteChanged:
-    note = _named(call, request.from_scope, request.name)
+    note = named_note(call, request.from_scope, request.name)
     scope = note.scope if request.to_scope is None else exact_scope(call, request.to_scope)
     name = note.name if request.new_name is None else checked_name(request.new_name)
     if (scope, name) == (note.scope, note.name):
         raise BadInputError("The note is there already. Give another `to_scope` or a `new_name`.")
-    return _changed(call.store.part(Notes).update(note, call.now, call.actor, scope=scope, name=name), "moved")
-
-
-def forget(call: Call, request: NoteName) -> NoteChanged:
-    note = _named(call, request.scope, request.name)
-    call.store.part(Notes).delete(note, call.now, actor=call.actor)
-    return _changed(note, "forgotten")
+    return note_changed(call.store.part(Notes).update(note, call.now, call.actor, scope=scope, name=name), "moved")
 
 
 def whole_note(note: Note) -> WholeNote:
@@ -92,7 +86,7 @@ def whole_note(note: Note) -> WholeNote:
     )
 
 
-def _named(call: Call, scope: str | None, name: str) -> Note:
+def named_note(call: Call, scope: str | None, name: str) -> Note:
     """A project's notes may still lie under a scope that it had before."""
     notes = call.store.part(Notes)
     try:
@@ -104,5 +98,5 @@ def _named(call: Call, scope: str | None, name: str) -> Note:
         raise
 
 
-def _changed(note: Note, status: Literal["saved", "moved", "forgotten"]) -> NoteChanged:
+def note_changed(note: Note, status: Literal["saved", "moved", "forgotten"]) -> NoteChanged:
     return NoteChanged(id=note.id, name=note.name, scope=note.scope or "global", status=status)

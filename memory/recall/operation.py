@@ -9,7 +9,7 @@ from ...core.records.base import MemoryKind
 from ...core.records.episode import Episode
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory
-from ...core.records.note import Note
+from ...core.records.note import Note, tag_key
 from ...core.text import one_line
 from ..call import Call
 from ..embedding.service import Embedding
@@ -65,7 +65,7 @@ def recall(call: Call, request: RecallRequest) -> RecallReply:
 def _tagged(call: Call, request: RecallRequest) -> list[Note]:
     if "note" not in _KINDS[request.only]:
         raise BadInputError(f"Only notes have tags. Search {request.only} without them.")
-    wanted = {tag.strip().lstrip("#").casefold() for given in request.tags for tag in given.split(",")} - {""}
+    wanted = {tag_key(tag) for given in request.tags for tag in given.split(",")} - {""}
     return [
         note
         for note in call.store.journal.latest("note")

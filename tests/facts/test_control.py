@@ -212,3 +212,29 @@ def test_a_one_word_correction_replaces_the_value_or_asks_for_the_sentence(lore,
         with pytest.raises(BadInputError, match="whole sentence"):
             lore.run("correct", id=fact.id, text=typed)
     assert texts(lore, kind="fact") == [corrected or text]
+
+
+def test_forgetting_a_note_by_name_takes_the_fact_that_says_the_same(lore):
+    teach(lore, "api", "port", "3000", text="The api port is 3000.")
+    lore.run("remember", text="The api port is 3000.", name="port")
+    lore.run("note-forget", {"surface": "mcp"}, name="port", scope=".")
+    assert (texts(lore, kind="note"), current(lore)) == ([], {})
+    lore.run("undo")
+    assert (texts(lore, kind="note"), set(current(lore))) == (["The api port is 3000."], {"3000"})
+
+
+def test_remember_takes_the_scopes_that_the_note_commands_take(lore):
+    with pytest.raises(BadInputError, match="for searching and listing"):
+        lore.run("remember", text="Releases go out on Tuesdays.", scope="all")
+    lore.run("remember", text="Releases go out on Tuesdays.", scope=".", name="release")
+    assert lore.run("note-read", name="release").scope == lore.call().project.scope
+
+
+@pytest.mark.parametrize("typed", ["Büro", "BÜRO", "#büro"])
+def test_a_tag_is_found_in_any_letter_case(lore, typed):
+    lore.run("remember", text="The printer needs a badge.", tags=["Büro"])
+    note = lore.run("remember", text="The lift is out of order.", tags=["Büro"])
+    lore.run("remember", text="The printer at home needs toner.")
+    lore.run("forget", id=note.id)
+    assert texts(lore, tag=typed) == ["The printer needs a badge."]
+    assert texts(lore, tag=typed, state="forgotten") == ["The lift is out of order."]
