@@ -8,12 +8,15 @@ from collections.abc import Mapping
 from ..core.api.notes import SyncNotes, SyncReply
 from ..core.errors import LoreError
 from ..memory.call import Call
+from ..memory.control.items import require_user
 from ..memory.notes.keeper import NotesKeeper
 from ..memory.notes.sync import Sync
 from ..memory.store import Part, Store
 
 
 def sync(call: Call, request: SyncNotes) -> SyncReply:
+    if request.yes:  # it sends what looks like a secret
+        require_user(call, "sync --yes")
     return _sync(call.store, call.caller.env or os.environ, call.now, call.cancelled, request)
 
 

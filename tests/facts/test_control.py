@@ -185,6 +185,7 @@ def test_a_correction_is_masked_and_keeps_the_pin(lore):
         ("correct", {"text": "4000"}),
         ("reset", None),
         ("prune", None),
+        ("sync", None),
     ],
 )
 def test_what_speaks_for_the_user_is_refused_to_an_agent(lore, command, arguments):

@@ -214,3 +214,12 @@ def test_doctor_fetches_a_damaged_model_again(tmp_path, monkeypatch):
     monkeypatch.setattr(model_files, "_download", offline)
     with pytest.raises(LoreError, match="Check the network"):
         finding(fix=True)
+
+
+def test_the_agents_shell_cannot_restore(cli):
+    cli.run("backup")
+    cli.run("remember", "Releases go out on Tuesdays.")
+    refused = cli.run("restore", "--revive", "--yes", env={"PI_SESSION_ID": "s1"}, check=False)
+    assert refused.returncode
+    assert "Only the user" in refused.stderr
+    assert len(list(find_store(cli.folder).backups.glob("*before-restore"))) == 0

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ....core.client import Answer, Client
+from ....core.errors import BadInputError
 from ..running import confirm, json_option, print_answer
 
 
@@ -20,7 +21,10 @@ def command(folder: Path | None, revive: bool, yes: bool, as_json: bool) -> None
     """
     from ...restore import newest_backup, restore
 
-    paths = Client().paths
+    client = Client()
+    if client.caller["in_agents_shell"]:
+        raise BadInputError("Only the user can run `restore`. Ask them to run `pi-lore restore` in their own shell.")
+    paths = client.paths
     folder = folder.absolute() if folder else newest_backup(paths)
     if not yes:
         confirm(f"Replace the memory of every project with the backup {folder}?")
