@@ -36,4 +36,6 @@ def start_services(store: Store) -> None:
         except Exception as error:
             log.exception("%s did not start", name)
             store.report(name, str(error))
+        else:
+            store.report(name, None)
     gc.freeze()  # or each full collection would hold up a prompt while it walks every module and fact

@@ -1,4 +1,5 @@
 import pytest
+from pi_lore.app.services import start_services
 from pi_lore.core.errors import SettingsError
 from pi_lore.core.paths import find_store
 from pi_lore.core.settings.loader import load_settings
@@ -80,3 +81,11 @@ def test_a_relative_store_starts_at_the_top_of_the_project(project, monkeypatch)
     assert find_store(project / "src").home == project / ".pi" / "memory"
     monkeypatch.setenv("PI_LORE_HOME", "elsewhere")
     assert find_store(project / "src").home == project / "elsewhere"
+
+
+def test_a_part_that_a_mistake_kept_from_starting_leaves_status_once_it_runs(lore):
+    lore.configure("[embedding]\nmodle = 1")
+    start_services(lore.store)
+    assert "embedding.model" in lore.store.problems["Embedding"]
+    lore.configure("")
+    assert not {"Embedding", "Index"} & lore.run("status").problems.keys()

@@ -50,11 +50,13 @@ def reset(call: Call, request: Reset) -> Cleared:
         notes.refresh()
         owners = [owner for owner in owners_for(call, project) if owner != GLOBAL]
         counts = Counter[MemoryKind]({kind: store.journal.count(kind, owners) for kind in ("episode", "fact", "note")})
-        if not counts.total():
+        checkpoint_count = len(store.part(Checkpoints).of(project.id, call.now))
+        what = _counted(counts) or plural(checkpoint_count, "checkpoint")
+        if not (counts.total() or checkpoint_count):
             return Cleared(message=f"Nothing is remembered about {project.name}.")
         if not request.yes:
             raise ConfirmationNeededError(
-                f"Clear {_counted(counts)} of {project.name}? A backup is kept, and global memories stay."
+                f"Clear {what} of {project.name}? A backup is kept, and global memories stay."
             )
         backup = store.back_up("reset")
         if (checkpoints := store.paths.checkpoints / project.id).is_dir():
@@ -67,8 +69,9 @@ def reset(call: Call, request: Reset) -> Cleared:
                 for note in own_notes:
                     change.bury(note.id, "note", "reset")
     store.part(Checkpoints).clear(project.id)
+    undo = " `undo` brings them back." if counts.total() else ""
     message = (
-        f"Cleared {_counted(counts)} of {project.name}. `undo` brings them back.\n"
+        f"Cleared {what} of {project.name}.{undo}\n"
         f"To put the whole store back as it was, with checkpoints: pi-lore restore --revive {shlex.quote(str(backup))}"
     )
     return _cleared(counts, message).model_copy(update={"backup": str(backup)})

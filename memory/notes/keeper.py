@@ -64,6 +64,8 @@ class NotesKeeper(Part):
         except OSError as error:
             problem = f"{root} cannot be watched ({error.strerror}), so it is checked every {_POLL_SECONDS:.0f} s."
             self.store.report("notes watcher", f"{problem} Raise the system's inotify limits.")
+        else:
+            self.store.report("notes watcher", None)
 
     def status(self, project_id: str) -> dict[str, Any]:
         self._hear_activity()

@@ -4,7 +4,6 @@ import json
 import os
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from .note_file import MAX_FILE_BYTES, read_note, stated_id
 from .tombstones import Tombstone
 
 _PROBLEMS_SHOWN = 10
+_FOLDER_PROBLEM = "note file names"
 
 Reading = tuple[Note, bool] | str | None
 """A note and whether its file states its id; or what is wrong with the file; or None when there is no file."""
@@ -130,27 +130,37 @@ class Mirror:
     def _stamp(self, path: str) -> str | None:
         try:
             status = os.lstat(f"{self._root}/{path}")
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
+        except OSError as error:  # not a deletion; reading it says what is wrong
+            return f"unreadable:{error.errno}"
         if stat.S_ISDIR(status.st_mode):
             return None
         return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}:{status.st_ino}"
 
     def walk(self) -> Iterator[str]:
         folders = [folder for folder in names.NOTE_FOLDERS if not (self._root / folder).is_symlink()]
-        self._store.report("note file names", None)
+        self._store.report(_FOLDER_PROBLEM, None)
         while folders:
             folder = folders.pop()
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                for entry in list(os.scandir(self._root / folder)):
-                    path = f"{folder}/{entry.name}"
-                    if well_formed(path) != path:
-                        problem = f"The name of {one_line(well_formed(path))} is not UTF-8. Rename it."
-                        self._store.report("note file names", problem)
-                    elif entry.is_dir(follow_symlinks=False):
-                        folders += [] if entry.name.startswith(".") else [path]
-                    elif names.is_note_path(path):
-                        yield path
+            for entry in self._entries(self._root / folder):
+                path = f"{folder}/{entry.name}"
+                if well_formed(path) != path:
+                    problem = f"The name of {one_line(well_formed(path))} is not UTF-8. Rename it."
+                    self._store.report(_FOLDER_PROBLEM, problem)
+                elif entry.is_dir(follow_symlinks=False):
+                    folders += [] if entry.name.startswith(".") else [path]
+                elif names.is_note_path(path):
+                    yield path
+
+    def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
+        try:
+            return list(os.scandir(folder))
+        except PermissionError as error:
+            self._store.report(_FOLDER_PROBLEM, f"{folder} cannot be read ({error.strerror}). Check its permissions.")
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        return []
 
 
 def _is_misplaced(path: str, reading: Reading) -> bool:

@@ -41,12 +41,9 @@ def load_export(call: Call, folder: Path) -> dict[str, int]:
     marks = list(_rows(folder / layout.MARKS, layout.MarkRow))
     graves = list(_rows(folder / layout.TOMBSTONES, layout.TombstoneRow))
     for name, model, expected in ((layout.EPISODES, Episode, manifest.episodes), (layout.FACTS, Fact, manifest.facts)):
-        if (found := sum(1 for _ in _rows(folder / name, model))) < expected:
-            raise BadInputError(
-                f"{folder / name} has {found:,} of its {expected:,} rows. "
-                f"Copy it again, or if you removed them, correct the count in {layout.MANIFEST}."
-            )
+        _require_all(folder / name, sum(1 for _ in _rows(folder / name, model)), expected, "rows")
     notes = _read_notes(store, folder / layout.NOTES)
+    _require_all(folder / layout.NOTES, len(notes), manifest.notes, "notes")
     owners = {project.id: _register(store, project) for project in projects}
     added = {
         "episodes": _add(call, _rows(folder / layout.EPISODES, Episode), owners, manifest.episodes),
@@ -56,6 +53,14 @@ def load_export(call: Call, folder: Path) -> dict[str, int]:
     _add_marks(call, marks)
     _add_tombstones(store, graves)
     return added
+
+
+def _require_all(path: Path, found: int, expected: int, what: str) -> None:
+    if found < expected:
+        raise BadInputError(
+            f"{path} has {found:,} of its {expected:,} {what}. "
+            f"Copy it again, or if you removed them, correct the count in {layout.MANIFEST}."
+        )
 
 
 def _read_manifest(folder: Path) -> layout.Manifest:

@@ -20,7 +20,8 @@ def changed_since(root: Path, since: float, known_missing: set[str]) -> list[str
     tell old deletions from new ones.
     """
     status = _paths(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
-    committed = _paths(root, "log", "-z", "-20", f"--since=@{int(since)}", "--no-renames", "--name-only", "--format=")
+    recent = ("log", "-z", "-20", f"--since=@{int(since)}", "--no-renames", "--name-only", "--format=")
+    committed = _paths(root, *recent, check=False)  # it fails in a repository that has no commit yet
     changed: list[str] = []
     missing: set[str] = set()
     for name in dict.fromkeys([*(line[3:] for line in status), *committed]):
@@ -36,9 +37,8 @@ def changed_since(root: Path, since: float, known_missing: set[str]) -> list[str
     return changed
 
 
-def _paths(root: Path, *arguments: str) -> list[str]:
-    # Unchecked, because `log` fails in a repository that has no commit yet.
-    output = run_git(root, *arguments, timeout=_GIT_SECONDS, check=False).stdout
+def _paths(root: Path, *arguments: str, check: bool = True) -> list[str]:
+    output = run_git(root, *arguments, timeout=_GIT_SECONDS, check=check).stdout
     return [os.fsdecode(name) for name in output.split(b"\0") if name]
 
 

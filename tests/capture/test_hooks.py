@@ -98,6 +98,17 @@ def test_files_changed_by_a_script_are_found_and_kept(lore, project):
     assert (episode.branch, episode.commit) == ("main", git(project, "rev-parse", "HEAD"))
 
 
+def test_a_git_that_cannot_list_changes_is_a_problem_and_the_turn_is_kept(lore, project):
+    git(project, "init")
+    (project / ".git" / "index").write_bytes(b"garbage")
+    session = Session(project)
+    session.user("regenerate")
+    session.tool("bash", command="make generate")
+    fire(lore, "turn-end", session, entries=session.entries)
+    assert "git failed" in lore.store.problems["changed files"]
+    assert len(stored(lore)) == 1
+
+
 def test_tree_abandons_turns_and_takes_them_back(lore, project):
     session = Session(project).turn("keep")
     fork_point = session.leaf

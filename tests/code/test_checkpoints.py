@@ -87,3 +87,19 @@ def test_a_damaged_checkpoint_is_reported_and_hides_no_other(lore):
     assert lore.run("checkpoint").checkpoints == [whole]
     assert broken.id in lore.store.problems["checkpoints"]
     assert broken.id in lore.store.part(Checkpoints).purge([])[0]
+
+
+def test_a_damaged_checkpoint_is_a_problem_until_it_is_deleted(lore):
+    save(lore, "Port the importer")
+    [file] = lore.store.paths.checkpoints.rglob("*.json.gz")
+    file.write_bytes(b"garbage")
+    lore.run("checkpoint", action="list")
+    assert str(file) in lore.run("status").problems["checkpoints"]
+    file.unlink()
+    assert "checkpoints" not in lore.run("status").problems
+
+
+def test_reset_clears_checkpoints_that_are_all_a_project_has(lore):
+    save(lore, "Port the importer")
+    assert lore.run("reset", yes=True).message.startswith("Cleared 1 checkpoint of shop.\n")
+    assert lore.run("checkpoint", action="list").checkpoints == []

@@ -1,3 +1,5 @@
+import errno
+import os
 import shutil
 
 import pytest
@@ -220,3 +222,25 @@ def test_an_agent_cannot_reword_or_move_a_note_that_the_user_pinned(lore):
     assert lore.store.journal.get(note).text == "Deploy on Tuesdays."
     lore.run("note-edit", name="deploys", content="Deploy on Mondays.")
     assert lore.store.journal.get(note).text == "Deploy on Mondays."
+
+
+def test_a_folder_that_cannot_be_read_is_named_and_its_notes_return(lore, notes, monkeypatch):
+    notes.write("Tag the release first.", "", 1, name="release")
+    folder = str(notes.root / "global")
+
+    def refusing(real):
+        def call(path, *arguments, **options):
+            if str(path).startswith(folder if real.__name__ == "scandir" else f"{folder}/"):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return real(path, *arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:  # permissions do not bind root
+        for name in ("scandir", "lstat", "stat"):
+            patch.setattr(os, name, refusing(getattr(os, name)))
+        notes.refresh()
+    assert "global cannot be read (Permission denied)" in lore.store.problems["note file names"]
+    assert "release.md cannot be read" in lore.store.problems["note files"]
+    notes.refresh()
+    assert (texts(lore), lore.store.problems) == ({"release": "Tag the release first."}, {})

@@ -290,6 +290,9 @@ def test_an_export_round_trips(pair, tmp_path):
     (cut / "facts.jsonl").write_text(json.dumps({"id": "x"}))
     with pytest.raises(LoreError, match=r"Line 1 of .*facts\.jsonl"):
         laptop.run("import", paths=[str(cut)])
+    bare = shutil.copytree(folder, tmp_path / "bare", ignore=shutil.ignore_patterns("notes"))
+    with pytest.raises(LoreError, match="has 0 of its 1 notes"):
+        laptop.run("import", paths=[str(bare)])
     assert laptop.store.journal.last_seq() == 0
 
     here = laptop.call().project.id

@@ -1,12 +1,14 @@
 """Where checkpoints are kept: one gzipped JSON file each, in a folder for each project."""
 
 import gzip
+import os
 import re
 import threading
 import time
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from ...core.api.checkpoints import Checkpoint
 from ...core.errors import StoreError
@@ -24,8 +26,14 @@ _ERASED = "[erased]"
 class Checkpoints(Part):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._folder = store.paths.home / "checkpoints"
+        self._folder = store.paths.checkpoints
         self._lock = threading.RLock()
+        self._damaged: set[Path] = set()
+
+    def status(self, project_id: str) -> dict[str, Any]:
+        with self._lock:
+            self._read(list(self._damaged))  # they may have been deleted or mended
+        return {}
 
     def save(self, project_id: str, checkpoint: Checkpoint) -> None:
         try:
@@ -97,18 +105,23 @@ class Checkpoints(Part):
         """In the order of writing, which settles ties under a fixed clock."""
         found: list[tuple[int, Path, Checkpoint]] = []
         for path in paths:
+            self._damaged.discard(path)
             try:
                 checkpoint = Checkpoint.model_validate_json(gzip.decompress(path.read_bytes()))
                 found.append((path.stat().st_mtime_ns, path, checkpoint))
             except FileNotFoundError:
                 continue
             except (OSError, EOFError, ValueError, zlib.error):
-                self.store.report("checkpoints", f"The checkpoint {path} is damaged and is skipped. Delete it.")
+                self._damaged.add(path)
+        problems = (f"The checkpoint {path} is damaged and is skipped. Delete it." for path in sorted(self._damaged))
+        self.store.report("checkpoints", " ".join(problems) or None)
         return [(path, checkpoint) for _, path, checkpoint in sorted(found, key=lambda entry: entry[:2])]
 
 
 def _write(path: Path, checkpoint: Checkpoint) -> None:
     write_atomically(path, gzip.compress(checkpoint.model_dump_json().encode()))
+    now = time.time_ns()  # finer than the time that the file system gives, which two quick writes can share
+    os.utime(path, ns=(now, now))
 
 
 def _words(text: str) -> list[str]:
