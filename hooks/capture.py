@@ -34,10 +34,10 @@ class Capture(Part):
         self.worker = store.worker("capture", self._run_jobs)
         store.journal.subscribe(self._follow_removals)
 
-    def session_started(self, session_id: str) -> None:
-        self.opened_at[session_id] = time.time()
+    def session_started(self, session_id: str, at: float) -> None:
+        self.opened_at[session_id] = at
         if self.store.database.state(_FIRST_SESSION_KEY) is None:
-            self.store.database.set_state(_FIRST_SESSION_KEY, time.time())
+            self.store.database.set_state(_FIRST_SESSION_KEY, at)
 
     def record_move(self, transcript: Transcript, leaf_id: str | None) -> None:
         """A move with /tree leaves no trace in the file until the next message."""

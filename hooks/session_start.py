@@ -1,5 +1,6 @@
 """Session start: answer at once, and catch up in the background."""
 
+import time
 from functools import partial
 
 from ..core.api.bridge import SessionStart, SessionStarted
@@ -13,7 +14,7 @@ def session_start(call: Call, event: SessionStart) -> SessionStarted:
     if not call.is_excluded:
         capture = call.store.part(Capture)
         if event.session_file:
-            capture.session_started(call.caller.session_id or "")
+            capture.session_started(call.caller.session_id or "", event.opened_at or time.time())
             if settings.capture.catch_up:
                 capture.later(partial(catch_up, call))
         capture.later(partial(_prepare_code_search, call))

@@ -7,7 +7,7 @@ import { lasting } from "./lasting.ts";
 import { BLOCK_MESSAGE, hasCode } from "./protocol.ts";
 import type { Session } from "./session.ts";
 import { saidWhileOff } from "./switch.ts";
-import { within } from "./waiting.ts";
+import { withinMoving } from "./waiting.ts";
 
 // The daemon follows the thread of a conversation through this many earlier prompts.
 const PROMPTS_WITH_TEXT = 3;
@@ -37,8 +37,8 @@ async function recall(session: Session, ctx: ExtensionContext, prompt: string): 
   // A daemon that has only just connected is still loading its model and indexes.
   const connectedFor = started - (session.listener?.readyAt ?? started);
   const isCold = !lasting.hasWaited && connectedFor < daemon.settings.cold_deadline_ms;
-  const left = () => daemon.settings[isCold ? "cold_deadline_ms" : "deadline_ms"] - (performance.now() - started);
-  const inTime = <T>(work: Promise<T>) => within(left(), daemon.unlessBuilding(work));
+  const deadline = () => started + daemon.settings[isCold ? "cold_deadline_ms" : "deadline_ms"];
+  const inTime = <T>(work: Promise<T>) => withinMoving(deadline, daemon.unlessBuilding(work));
   lasting.hasWaited = true;
   if (isCold && !daemon.buildStep) screen.part("waiting", "this prompt waits for memory to load");
 

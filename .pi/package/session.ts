@@ -8,7 +8,7 @@ import { Outbox } from "./outbox.ts";
 import { hasCode } from "./protocol.ts";
 import { Screen } from "./screen.ts";
 import { registerTools } from "./tools.ts";
-import { within } from "./waiting.ts";
+import { withinMoving } from "./waiting.ts";
 
 export class Session {
   readonly screen: Screen;
@@ -23,6 +23,7 @@ export class Session {
   private readonly pi: ExtensionAPI;
   private readonly ctx: ExtensionContext;
   private readonly lendsOnly: boolean;
+  private readonly openedAt = Date.now() / 1000;
   private hasTools = false;
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, lendsOnly: boolean) {
@@ -65,7 +66,8 @@ export class Session {
   /** Resolves when the daemon knows this session's model and has its turns, so that a command sees both. */
   async caughtUp(): Promise<void> {
     const settled = this.prepared.then(() => this.listener?.firstAttempt).then(() => this.outbox.stored());
-    await within(this.daemon.settings.cold_deadline_ms, this.daemon.unlessBuilding(settled));
+    const started = performance.now();
+    await withinMoving(() => started + this.daemon.settings.cold_deadline_ms, this.daemon.unlessBuilding(settled));
   }
 
   modelChanged(model: ExtensionContext["model"]): void {
@@ -95,7 +97,8 @@ export class Session {
     let why = reason;
     const onReady = () => {
       screen.state(this.file ? "on" : "recall only");
-      if (!lendsOnly) this.outbox.post("session-start", { session_file: this.file, reason: why });
+      const start = { session_file: this.file, reason: why, opened_at: this.openedAt };
+      if (!lendsOnly) this.outbox.post("session-start", start);
       why = "reconnect";
     };
     this.listener = new Listener({ pi, ctx, daemon, screen, lendsOnly, onReady });

@@ -15,6 +15,15 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | undef
   }
 }
 
+/** The same for a deadline, by `performance.now()`, that may be put off meanwhile, as when the settings arrive. */
+export async function withinMoving<T>(deadline: () => number, work: Promise<T>): Promise<T | undefined> {
+  const wrapped = work.then((result) => ({ result }));
+  for (;;) {
+    const done = await within(deadline() - performance.now(), wrapped);
+    if (done || deadline() <= performance.now()) return done?.result;
+  }
+}
+
 export function pause(ms: number): Promise<void> {
   return delay(ms, undefined, { ref: false });
 }

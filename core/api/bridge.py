@@ -82,6 +82,8 @@ class SessionStart(HookRequest):
     session_file: str | None = None
     """None with --no-session."""
     reason: str = "startup"
+    opened_at: float | None = None
+    """When Pi opened the session, in seconds since 1970. The daemon may hear of it only after the first turns."""
 
 
 class SessionStarted(Reply):

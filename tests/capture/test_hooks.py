@@ -15,8 +15,8 @@ def fire(lore, hook, session, **fields):
     return lore.run(hook, caller, **{"session_file": str(session.save())} | fields)
 
 
-def start(lore, session):
-    fire(lore, "session-start", session)
+def start(lore, session, **fields):
+    fire(lore, "session-start", session, **fields)
     finished = []
     lore.store.part(Capture).later(lambda: finished.append(True))
     wait_for(lambda: finished, "catch-up")
@@ -194,3 +194,12 @@ def test_the_latest_handoff_prefers_this_branch_and_counts_open_sessions(lore, p
     here = lore.call().project
     assert "the main branch" in latest_handoff(lore.store, here).reply
     assert "the tax branch" in latest_handoff(lore.store, here, exclude_session=sessions["main"].id).reply
+
+
+def test_a_daemon_that_hears_of_a_session_late_takes_its_turns_as_live(lore, project):
+    opened_at = time.time() - 60
+    session = Session(project, start=int(opened_at * 1000) + 1000).turn("Orders go in Postgres.", "Noted.")
+    session.user("Now add the index.")
+    start(lore, session, opened_at=opened_at)
+    assert [episode.prompt for episode in stored(lore)] == ["Orders go in Postgres."]
+    assert len(queued(lore)) == 1
