@@ -17,7 +17,8 @@ from .queue import Queue
 
 
 def status_fields(store: Store, project_id: str) -> dict[str, Any]:
-    counts, log = store.part(Queue).counts(project_id), store.part(LearningLog).read(project_id)
+    # The log is written last, so read first it never shows a success whose episodes are still pending.
+    log, counts = store.part(LearningLog).read(project_id), store.part(Queue).counts(project_id)
     ledger, success, error = store.part(Ledger), log.last_success, log.last_error
     return {
         "pending": counts["waiting"] + counts["requested"],

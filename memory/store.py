@@ -162,11 +162,12 @@ class Store:
             f"forgets. The old files are in {self.paths.damaged}.",
         )
 
-    def close(self) -> None:
+    def close(self, patience: float = 5) -> None:
+        """Each worker gets `patience` seconds to end its step."""
         for worker in self._workers:
             worker.stopping.set()
         for worker in self._workers:
-            worker.stop()
+            worker.stop(patience)
         for part in reversed(self.open_parts()):
             part.close()
         self.database.close()

@@ -41,6 +41,8 @@ class Notes(Part):
         self.transfer_lock = threading.Lock()
         """Held during a fetch, a push, packing or a rewrite. Never wait for `lock` while holding it."""
         self._opened: tuple[Repository, Mirror] | None = None
+        self._read_in: tuple[Repository, Mirror] | None = None
+        """`_opened`, once the journal has its notes. Until then, other threads wait."""
         self.owes_commit = True
 
     @property
@@ -58,24 +60,32 @@ class Notes(Part):
 
     def open(self) -> tuple[Repository, Mirror]:
         """The first call, and the first after `notes.repository` changed, brings the journal up to date."""
-        root, opened = self.root, self._opened
+        root, opened = self.root, self._read_in
         if opened and opened[0].root == root:
             return opened
         with self.lock:
+            if self._opened and self._opened[0].root == root:
+                return self._opened
             if self.store.settings.notes.repository and not root.is_dir():
                 raise SettingsError(f"`notes.repository` is {root}, which is not a folder. Create it or correct that.")
             for folder in names.NOTE_FOLDERS:
                 private_folder(private_folder(root) / folder)
             self._opened = opened = Repository(root), Mirror(self.store, root)
-            self.owes_commit = True
             try:
-                work_tree.finish_move(opened[0])
-            except GitError as error:
-                self._owe_commit(error)
-            # Not the user's edit, or undo would delete every note of a repository seen for the first time.
-            self.take_in(opened[1].changed(), "sync", time.time(), "system")
-            self._commit_hand_edits()
+                self._read_files(*opened)
+            finally:
+                self._read_in = opened
             return opened
+
+    def _read_files(self, repository: Repository, mirror: Mirror) -> None:
+        self.owes_commit = True
+        try:
+            work_tree.finish_move(repository)
+        except GitError as error:
+            self._owe_commit(error)
+        # Not the user's edit, or undo would delete every note of a repository seen for the first time.
+        self.take_in(mirror.changed(), "sync", time.time(), "system")
+        self._commit_hand_edits()
 
     def find(self, scope: str, name: str) -> Note | None:
         """The note as its file has it at this moment."""
@@ -187,7 +197,7 @@ class Notes(Part):
         """Take in what was added, edited or deleted by hand, and commit it."""
         with self.lock:
             if not self.root.is_dir():
-                self._opened = None
+                self._opened = self._read_in = None
             paths = self.mirror.changed(among)
             if paths or among is None:
                 self.take_in(paths, "edit", time.time(), "user")
