@@ -34,7 +34,7 @@ bench: setup
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)') $(ONLY)
 
 stress: setup
-	STRESS_KILLS=200 $(BIN)/pytest tests/faults --timeout 7200 -s
+	STRESS_KILLS=200 $(BIN)/pytest tests/faults -s
 
 install-test: setup
 	$(BIN)/pytest tests/install --override-ini python_files='check_*.py' --timeout 3600

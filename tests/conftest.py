@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,13 @@ def scratch_home(tmp_path, monkeypatch):
     monkeypatch.setenv("PI_OFFLINE", "1")
     monkeypatch.setenv("TZ", "UTC")
     return home
+
+
+@pytest.fixture
+def one_day():
+    """For a test that speaks of today by the real clock: midnight does not fall within it."""
+    if (until_midnight := -time.time() % 86_400) < 60:
+        time.sleep(until_midnight + 1)
 
 
 @pytest.fixture

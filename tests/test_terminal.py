@@ -118,5 +118,8 @@ def test_a_shell_completes_commands_flags_choices_and_ids(cli, shell, script):
     expected = {"reca": "recall", "forget --er": "--erase", "list --kind no": "note", f"show {note[:2]}": note[:8]}
     for typed, word in expected.items():
         command = [shell, "-c", script(f"pi-lore {typed}")]
-        done = subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True, timeout=90)
+        for _ in range(5):  # a daemon that is still loading can take longer than a Tab waits
+            done = subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True, timeout=90)
+            if word in done.stdout:
+                break
         assert (done.stdout.split(), done.stderr) == ([word], "")

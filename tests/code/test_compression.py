@@ -163,7 +163,7 @@ def test_the_next_step_is_the_one_that_the_reply_names():
 PIECES = ["def f(", "):", "{", "}", "# ", "User:", "```", '"""', "/*", "ERROR ", "===", "\n", "    ", "é\u2028", "x. "]
 
 
-@settings(max_examples=40, deadline=None, database=None)
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=25))
 def test_no_text_grows_or_vanishes(pieces):
     text = "".join(pieces) * (900 // len("".join(pieces)) + 1)

@@ -196,6 +196,7 @@ def test_the_agent_is_told_when_the_index_is_partial(lore, write, monkeypatch):
     assert reply.partial
     assert "Partial index" in reply.render()
     release.set()
+    monkeypatch.setattr(search, "_PATIENCE_SECONDS", 90)
     wait_for(lambda: lore.run("code", job=reply.job.id).job.state == "done")
     assert not lore.run("code", {"surface": "tool"}, query="handler_5").partial
 

@@ -82,6 +82,7 @@ def test_a_follow_up_borrows_the_topic(chat, ask):
     assert not ask("do the same for the other one")
 
 
+@pytest.mark.usefixtures("one_day")
 def test_a_question_about_a_day_gets_that_day(chat, ask):
     chat(WEBHOOKS, days_ago=1)
     chat(("Resize the photos.", "They go through libvips."), days_ago=9)

@@ -147,6 +147,7 @@ def test_the_browser_is_refused_without_the_token(page, lore):
     expect(page.locator("body")).to_contain_text("needs a new link")
 
 
+@pytest.mark.usefixtures("one_day")
 def test_spend_is_charted_by_model_and_a_failing_model_is_not_healthy(page, lore):
     ledger = lore.store.part(Ledger)
     for model, cost in (("mock/m1", 0.1), ("mock/m1", 0.15), ("mock/m2", 0.5)):

@@ -26,7 +26,7 @@ WORD = "zanzibarquokka"
 def places(lore):
     """The top-level entries of the store that hold WORD: as bytes, compressed, in git or in any Lance version."""
     home, found = lore.store.paths.home, set()
-    lore.store.close()
+    lore.close()
     for file in (path for path in home.rglob("*") if path.is_file()):
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         if WORD.encode() in content.lower() or WORD in str(file):

@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from itertools import count
 
 import lancedb
+import pytest
 from pi_lore.core.address import read_run_record, remove_run_record
 from pi_lore.core.client import Client
 from pi_lore.core.errors import UnavailableError
@@ -104,6 +105,7 @@ def kill_at_random(paths, chance, last_pid):
     return pid
 
 
+@pytest.mark.timeout(900 + 30 * KILLS)
 def test_every_acknowledged_write_is_there_exactly_once(cli, tmp_path):
     paths, load, chance = find_store(cli.folder), Load(cli.folder), random.Random(SEED)
     remote = tmp_path / "remote.git"

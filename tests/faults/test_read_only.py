@@ -71,6 +71,8 @@ def test_a_running_daemon_goes_on_recalling_and_can_be_stopped(cli):
     assert run(cli, "remember", "Otters hold hands.").returncode == 0
     assert run(cli, "recall", "otters").returncode == 0
     paths = find_store(cli.folder)
+    cli.run("graph")
+    wait_for(lambda: not any(map(cli.json("status").get, ("unindexed", "unembedded"))), "the indexes")
     with read_only(paths.home):
         for writing in (("remember", "Herons nest in reeds."), ("backup",)):
             assert re.fullmatch(r"pi-lore: Cannot \w+ /.*: Permission denied\. \w.*\n", run(cli, *writing).stderr)

@@ -39,6 +39,7 @@ def failure(code, message="failed", **fields):
     return {"stop_reason": "error", "status": code, "error": message} | fields
 
 
+@pytest.mark.usefixtures("one_day")
 def test_the_fifth_episode_starts_one_call_without_the_trivial_turns(lore):
     start(lore)
     lender = Lender(
@@ -233,6 +234,7 @@ def test_sloppy_answers_are_read_and_a_bad_entry_is_refused_alone():
 @pytest.mark.parametrize(
     ("cap", "usage"), [("daily_tokens = 5000", {"input_tokens": 4900}), ("daily_cost = 0.5", {"cost": 0.6})]
 )
+@pytest.mark.usefixtures("one_day")
 def test_the_daily_caps_stop_the_worker_and_consolidate(lore, cap, usage):
     lender = Lender(lore, lambda job: {"text": NOTHING, "usage": usage})
     start(lore, f"every = 1\n{cap}")

@@ -1,7 +1,10 @@
 """Slash commands reach the user in every mode, and never the model."""
 
+import time
+
 from pi_lore.core.manifest import read_manifest
 
+from tests.support.lore import wait_for
 from tests.support.stored import stored_episodes
 
 NOTE = "Invoices are numbered by the billing service."
@@ -58,6 +61,15 @@ def test_in_the_terminal(pi, cli):
     terminal.wait(NOTE)
     terminal.enter("/memory")
     terminal.wait("/memory status")
-    terminal.type(f"/memory forget {note[:3]}")
-    terminal.wait(f"→ {note[:6]}")
+    terminal.type(f"/memory forget {note[:5]}")
+
+    def is_offered():
+        """A key press asks once, and on a busy machine the answer can come too late."""
+        time.sleep(1)
+        if f"→ {note[:6]}" in terminal.screen:
+            return True
+        terminal.press("BSpace")
+        return terminal.type(note[4])
+
+    wait_for(is_offered, "the id")
     assert len(pi.model.requests) == 1

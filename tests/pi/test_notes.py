@@ -20,7 +20,7 @@ def test_a_note_saved_over_mcp_is_injected(pi, project):
                 assert not saved.is_error
 
     anyio.run(remember)
-    pi.configure("[injection]\ndeadline_ms = 60000\ncold_deadline_ms = 60000")
+    pi.configure("")
     pi.print("Which gateway do invoice refunds go through?")
     (block,) = pi.model.requests[-1].blocks
     assert "Heron gateway" in block

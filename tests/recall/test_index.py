@@ -74,7 +74,9 @@ def test_a_restart_embeds_nothing_again_and_catches_up_on_what_it_missed(lore, f
 
 
 def empty_newest_manifest(folder):
-    max(folder.glob("memories.lance/_versions/*.manifest"), key=lambda path: path.stat().st_mtime_ns).write_bytes(b"")
+    """Its name is its version, or in Lance's newer scheme, that counted down from the largest 64-bit number."""
+    manifests = folder.glob("memories.lance/_versions/*.manifest")
+    max(manifests, key=lambda path: min(int(path.stem), 2**64 - 1 - int(path.stem))).write_bytes(b"")
 
 
 def garble(pattern):

@@ -43,7 +43,9 @@ def turn(lore, prompt, reply="Noted.", after=None, queued=True, **fields):
 
 
 def facts(lore, status="current"):
-    return sorted((fact for fact in lore.store.part(FactTable).all() if fact.status == status), key=lambda f: f.at)
+    table = lore.store.part(FactTable)
+    with lore.store.database.write():  # the table hears of a commit just after the queue shows it
+        return sorted((fact for fact in table.all() if fact.status == status), key=lambda f: f.at)
 
 
 def pending(lore):

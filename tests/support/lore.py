@@ -40,11 +40,11 @@ class Lore:
         return episode
 
     def restart(self):
-        self.store.close()
+        self.close()
         self.store = Store(self.store.paths)
 
     def close(self):
-        self.store.close()
+        self.store.close(patience=90)
 
 
 def wait_for(condition, what="the condition", timeout=90):

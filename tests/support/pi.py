@@ -49,8 +49,10 @@ class Pi:
         path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | values))
 
     def configure(self, toml):
-        """Write lore.toml, with long deadlines unless `toml` has an [injection] table."""
-        (self.agent_dir / "lore.toml").write_text(toml if "[injection]" in toml else f"{toml}\n{PATIENT}")
+        """Write lore.toml, with long deadlines unless `toml` sets its own."""
+        if "deadline_ms" not in toml:
+            toml = toml.replace("[injection]\n", PATIENT) if "[injection]" in toml else f"{toml}\n{PATIENT}"
+        (self.agent_dir / "lore.toml").write_text(toml)
 
     def command(self, *arguments):
         loads = [word for path in self.extensions for word in ("-e", str(path))]
