@@ -27,6 +27,9 @@ _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?:a )?(?P<count>\d{{1,3}}|{'|'.join([*_NUMBERS, *_VAGUE_NUMBERS])})(?: of)?"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
+_LONG_AGO = timedelta(20 * 365)
+# "Since March" needs no other word to show that it is a time.
+_AFTER_A_BOUND = "(?<=since )|(?<=before )"
 _DAYS_BACK = {"day before yesterday": 2, "yesterday": 1, "last night": 1}
 
 
@@ -38,11 +41,25 @@ def find_periods(text: str, now: float, zone: tzinfo) -> tuple[list[Period], str
         for found in list(pattern.finditer(text)):
             try:
                 days = read({name: value.lower() for name, value in found.groupdict("").items()}, today)
+                if bound := found["bound"]:
+                    days = _from_or_until(bound.lower(), days, today)
             except (ValueError, OverflowError, KeyError):  # such as 31 February
                 continue
             periods.append(Period(*(datetime.combine(day, time(), zone).timestamp() for day in days)))
             text = text[: found.start()] + " " * len(found[0]) + text[found.end() :]
     return periods, text
+
+
+def names_a_time(text: str) -> bool:
+    return any(pattern.search(text) for pattern, _ in _FORMS)
+
+
+def _from_or_until(bound: str, days: Days, today: date) -> Days:
+    """What came before one day is usually told on it, so that stays the day."""
+    first, after = days
+    if bound == "since":
+        return first, max(after, today + timedelta(1))
+    return days if after - first == timedelta(1) else (first - _LONG_AGO, first)
 
 
 def _one_day(day: date) -> Days:
@@ -80,7 +97,8 @@ def _calendar_unit(parts: dict[str, str], today: date) -> Days:
     back = parts["which"] == "last"
     monday = today - timedelta(today.weekday())
     if parts["unit"] == "weekend":
-        return monday - timedelta(2), monday
+        is_under_way = not back and today.weekday() >= _WEEKDAYS.index("saturday")
+        return monday + timedelta(7 * is_under_way - 2), monday + timedelta(7 * is_under_way)
     if parts["unit"] == "week":
         return monday - timedelta(7 * back), monday + timedelta(7 * (not back))
     if parts["unit"] == "month":
@@ -113,18 +131,23 @@ _READERS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
     (rf"{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?(?! \d\d:)", _calendar_date),
     (rf"(?:on|the) {_DAY}(?: of)? (?P<month>may)", _calendar_date),
     (rf"{_MONTH},?(?: of)? {_YEAR}", _calendar_date),
-    (rf"(?P<lead>in|during|last|this|from|of|early|late|mid)[ -](?!(?-i:may)\b(?<!in may)){_MONTH}", _calendar_date),
+    (
+        rf"(?:(?P<lead>in|during|last|this|from|(?:last week )?of|early|late|mid)[ -]|{_AFTER_A_BOUND})"
+        rf"(?!(?-i:may)\b(?<!in may)){_MONTH}",
+        _calendar_date,
+    ),
     (rf"(?:in|during) {_YEAR}", _year),
     (
         r"(?P<name>day before yesterday|yesterday|last night|today|tonight|this (?:morning|afternoon|evening))",
         _named_day,
     ),
-    (rf"(?:last|on|past) (?P<name>{'|'.join(_WEEKDAYS)})", _weekday),
+    (rf"(?:(?:last|on|past) |{_AFTER_A_BOUND})(?P<name>{'|'.join(_WEEKDAYS)})", _weekday),
     (rf"{_COUNT} {_UNIT} (?:ago|back)", _ago),
     (rf"(?:last|past) {_COUNT} {_UNIT}", _until_today),
     (rf"(?:past|(?:in|over|during) the last) {_UNIT}", _until_today),
     (r"(?P<which>last|this) (?P<unit>weekend|week|month|year)", _calendar_unit),
 ]
 _FORMS = [
-    (re.compile(rf"(?<![\w./-]){form}(?![\w(/-]|\.\w)", re.IGNORECASE | re.ASCII), read) for form, read in _READERS
+    (re.compile(rf"(?<![\w./-])(?:(?P<bound>since|before) )?{form}(?![\w(/-]|\.\w)", re.IGNORECASE | re.ASCII), read)
+    for form, read in _READERS
 ]

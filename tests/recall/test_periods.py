@@ -30,6 +30,11 @@ WEDNESDAY = datetime(2026, 4, 15, 0, 30, tzinfo=ZONE).timestamp()
         ("Sept. 3rd, 2024", "2024-09-03", "2024-09-04"),
         ("2025-01-31", "2025-01-31", "2025-02-01"),
         ("May 2024", "2024-05-01", "2024-06-01"),
+        ("since last week", "2026-04-06", "2026-04-16"),
+        ("since Monday", "2026-04-13", "2026-04-16"),
+        ("Since March", "2026-03-01", "2026-04-16"),
+        ("before March 2026", "2006-03-06", "2026-03-01"),
+        ("the last week of March", "2026-03-01", "2026-04-01"),
         ("in 2023", "2023-01-01", "2024-01-01"),
     ],
 )
@@ -55,3 +60,9 @@ def test_a_named_time_runs_from_local_midnight_to_local_midnight(words, first, a
 )
 def test_code_logs_and_impossible_dates_name_no_time(text):
     assert find_periods(text, WEDNESDAY, ZONE) == ([], text)
+
+
+def test_on_a_sunday_this_weekend_is_the_one_under_way():
+    saturday, sunday = (datetime(2026, 4, day, tzinfo=ZONE).timestamp() for day in (18, 19))
+    assert find_periods("this weekend", sunday, ZONE)[0][0].start == saturday
+    assert find_periods("last weekend", sunday, ZONE)[0][0].start == saturday - 7 * 86_400
