@@ -41,8 +41,7 @@ class Draft:
             self.drop(memory, why_not)
             return False
         judged = self.judged.get(memory.id)
-        # An ending is quoted for its conclusion, wherever the prompt's words fall in it.
-        hit = judged.hit if judged and place != "end" else None
+        hit = judged.hit if judged and (place != "end" or judged.relevance >= self.bar) else None
         tokens = min(tokens, max(_SHORTEST_QUOTE_TOKENS, self.block.room - _MARKUP_TOKENS))
         while tokens >= _SHORTEST_QUOTE_TOKENS and self.block.room >= _SHORTEST_ITEM_TOKENS:
             if self.block.add(

@@ -15,14 +15,13 @@ _MOST_TERMS = 40
 
 
 def echoes(store: Store, ending: Episode, terms: Collection[str], count: int) -> dict[str, float]:
-    """The best `count` episodes of later sessions, each with the share of `terms` that it holds, weighted by rarity."""
+    """The best `count` later episodes, each with the share of `terms` that it holds, weighted by rarity."""
     with store.part(Index).searching() as mirror, mirror.catalog.lock:
         catalog = mirror.catalog
         if ending.id not in catalog.row_of:
             return {}
         rows = len(catalog.ids)
         later = catalog.scope(["episode"], [ending.owner]) & (catalog.times[:rows] > ending.at)
-        later &= catalog.sessions[:rows] != catalog.sessions[catalog.row_of[ending.id]]
         if not later.any():
             return {}
         keys = [term_key(term) for term in sorted(terms)]

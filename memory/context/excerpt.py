@@ -9,16 +9,21 @@ _WORD_SLACK = 24
 _PLACES_PER_TERM = 8
 
 
-def excerpt(text: str, tokens: int, passage: str = "", terms: Collection[str] = ()) -> str:
-    """About `tokens` of `text`: around the words that matched, or else its start and, at more length, its end."""
+def excerpt(text: str, tokens: int, passage: str = "", terms: Collection[str] = (), *, with_end: bool = False) -> str:
+    """About `tokens` of `text`, around the words that matched.
+
+    With no such words, or `with_end`, two thirds go to its end, and the rest to what matched or else to its start.
+    """
     text = text.strip()
     whole = estimate_tokens(text)
     if whole <= max(0, tokens):
         return text
     size = max(0, tokens) * len(text) // whole
-    start = _best_start(text, size, passage, terms)
+    start = None if with_end else _best_start(text, size, passage, terms)
     if start is None:
-        return f"{_window(text, 0, size // 3)}{_GAP}{_window(text, len(text) - size * 2 // 3, size)}"
+        end = len(text) - size * 2 // 3
+        start = _best_start(text[:end], size // 3, passage, terms) or 0
+        return f"{_GAP if start else ''}{_window(text, start, size // 3)}{_GAP}{_window(text, end, size)}".strip()
     return f"{_GAP if start else ''}{_window(text, start, size)}{_GAP if start + size < len(text) else ''}".strip()
 
 

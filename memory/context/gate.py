@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from itertools import filterfalse
 
 from ...core.records.episode import Episode
+from ..embedding.foreign import FOREIGN_GRAMMAR
 from ..index.terms import terms
+from ..recall.question import is_any_activity, typed_first
 from ..recall.types import Hit, Ranking
 from .prompt import Reading, is_filler
 
@@ -49,7 +51,8 @@ _IDENTIFIER = re.compile(
 _ERROR_CODE_OR_FILE = re.compile(r"\b[A-Z]{6,}\b|\b[\w-]{3,}\.[a-z]{1,4}\b")
 # Grammar in languages that the index has no stop words for: short words, kana, and the commonest pairs of characters.
 _FOREIGN_GRAMMAR = re.compile(
-    r"[a-z\u0400-\u04ff]{1,3}|[\u3041-\u3096]+|.?[的了吗呢是]|[的是].|什么|怎么|我们|这个|可以|一下|니다|습니|세요|하는"
+    r"[a-z\u0400-\u04ff]{1,3}|[\u3041-\u3096]+|.?[的了吗呢是我你]|[的是我你].|什么|怎么|这个|可以|一下|请帮"
+    rf"|니다|습니|세요|하는|{'|'.join(sorted(FOREIGN_GRAMMAR))}"
 )
 
 
@@ -68,8 +71,10 @@ class Gate:
         self._words = {
             word: rarity(holders, ranking.searched) for word, holders in ranking.terms.items() if not is_filler(word)
         }
-        self._identifiers = _as_terms(_IDENTIFIER.findall(reading.query[:_NAME_CHARS]))
-        self._names = self._identifiers | _as_terms(_ERROR_CODE_OR_FILE.findall(reading.query[:_NAME_CHARS]))
+        self._asks_for_anything = is_any_activity(term for word in self._words for term in terms(word))
+        opening = typed_first(reading.query)[:_NAME_CHARS]
+        self._identifiers = _as_terms(_IDENTIFIER.findall(opening))
+        self._names = self._identifiers | _as_terms(_ERROR_CODE_OR_FILE.findall(opening))
         self._all_rarity = sum(self._words.values())
         self._chance = self._chance_cosine()
 
@@ -85,7 +90,7 @@ class Gate:
     def _relevance(self, hit: Hit) -> float:
         period, asked = self._ranking.period, self._reading.asks_about_the_past
         in_period = asked and period is not None and period[0] <= hit.memory.at < period[1]
-        if period and not self._words:
+        if period and self._asks_for_anything:
             return _ONLY_THE_PERIOD * in_period
         meaning = 0 if hit.cosine is None else hit.cosine - self._chance
         entity = _NAMED_ENTITY / hit.hops if hit.hops else 0

@@ -31,13 +31,13 @@ _HANDOFF_TOKENS = 400
 
 def add_history(draft: Draft, reading: Reading, spent_share: float) -> None:
     call = draft.call
-    gate = Gate(_search(draft, reading, call.project), reading)
-    draft.bar = gate.bar(spent_share)
-    judged = gate.judge()
+    reading, judged = _judge_here(draft, reading, spent_share)
     named = named_projects(call, reading.query)
     for project in named or [call.project]:
         if _asks_only_about(reading, project):
             _add_overview(draft, project)
+            # Here, a part of another project's name would match by chance.
+            judged = [one for one in judged if not named or _holds_all(one, topic_words(project.name))]
     for project in named:
         theirs = Gate(_search(draft, reading, project), reading).judge(project.name)
         judged = [one for one in theirs if not call.project.sees(one.hit.memory.owner)] + judged
@@ -48,6 +48,24 @@ def add_history(draft: Draft, reading: Reading, spent_share: float) -> None:
     for one in passed:
         draft.drop(one.hit.memory, "enough better matches were shown")
     draft.reason = "what is relevant is in view already, or does not fit" if passed else "no memory is relevant enough"
+
+
+def _judge_here(draft: Draft, reading: Reading, spent_share: float) -> tuple[Reading, list[Judged]]:
+    """A follow-up with words of its own keeps the borrowed topic only if a memory is about both."""
+    ranking = _search(draft, reading, draft.call.project)
+    gate = Gate(ranking, reading)
+    draft.bar = gate.bar(spent_share)
+    if reading.alone is None:
+        return reading, gate.judge()
+    own_words = [word for word in topic_words(reading.alone.query) if word in ranking.terms]
+    about_both = [one for one in gate.judge() if _holds_all(one, own_words)]
+    if any(one.relevance >= draft.bar for one in about_both):
+        return reading, about_both
+    return _judge_here(draft, reading.alone, spent_share)
+
+
+def _holds_all(judged: Judged, words: list[str]) -> bool:
+    return all(word in judged.hit.shared_terms for word in words)
 
 
 def _sift(draft: Draft, reading: Reading) -> list[Judged]:
@@ -177,9 +195,7 @@ def _add_threads(draft: Draft, passed: list[Judged]) -> None:
 def _show_amendment(draft: Draft, thread: Thread, project: str) -> None:
     ending, *before = thread.worth_showing()
     for turn in (ending, *(before[:1] if not ending.reply else ())):
-        draft.show(
-            turn, "a later session on the same matter", _STATEMENT_TOKENS, place="taken up later", project=project
-        )
+        draft.show(turn, "a later turn on the same matter", _STATEMENT_TOKENS, place="taken up later", project=project)
 
 
 def _show_thread(draft: Draft, thread: Thread, tokens: int, project: str) -> None:

@@ -1,5 +1,7 @@
 """How each kind of memory is put to the model: with its id, date and source, and every caveat that is known."""
 
+from functools import partial
+
 from ...core.clock import iso_date
 from ...core.records.episode import Episode
 from ...core.records.fact import EVIDENCE_RANK, Fact, Speaker
@@ -64,22 +66,24 @@ def _episode(call: Call, episode: Episode, tokens: int, hit: Hit | None, heading
         "branch": one_line(episode.branch, 60) if episode.branch != call.project.branch else "",
     }
     for_prompt = max(tokens * 2 // 5, tokens - estimate_tokens(episode.reply))
-    prompt = _quote(episode.prompt, for_prompt, hit)
+    # An ending is quoted for its conclusion, wherever the prompt's words fall in it.
+    quote = partial(_quote, hit=hit, with_end=heading["thread"] == "end")
+    prompt = quote(episode.prompt, for_prompt)
     outdated = view.outdated_by(call.store, episode.id, call.project)[:_OUTDATED_SHOWN]
     parts = [
         *(("outdated", f"{one_line(old.text, 160)} Now: {one_line(new.text, 160)}") for old, new in outdated),
         (episode.origin, prompt),
-        ("assistant" if is_turn else "text", _quote(episode.reply, tokens - estimate_tokens(prompt), hit)),
+        ("assistant" if is_turn else "text", quote(episode.reply, tokens - estimate_tokens(prompt))),
         ("tool", _matching_tool(episode, hit)),
         ("files", one_line(", ".join(episode.files[:_FILES_SHOWN]), 160) if is_turn else ""),
     ]
     return Item(episode.id, "history", "episode", attributes, parts=parts)
 
 
-def _quote(text: str, tokens: int, hit: Hit | None) -> str:
+def _quote(text: str, tokens: int, hit: Hit | None, *, with_end: bool = False) -> str:
     if hit is None:
         return excerpt(text, tokens)
-    return excerpt(text, tokens, hit.passage, list(hit.shared_terms)[:_TERMS_LOOKED_FOR])
+    return excerpt(text, tokens, hit.passage, list(hit.shared_terms)[:_TERMS_LOOKED_FOR], with_end=with_end)
 
 
 def _matching_tool(episode: Episode, hit: Hit | None) -> str:

@@ -9,6 +9,7 @@ from ..facts.graph import Graph
 _MOST_PROJECTS = 2
 _READ_CHARS = 2000
 _CONTAINER = r"(?:project|repo|repository|codebase)"
+_RELATIVE_PATH = re.compile(r"(?<![\w./~:@-])(?:\./)?\w[\w.-]{0,100}(?:/[\w.-]+)+", re.ASCII)
 
 
 def named_projects(call: Call, prompt: str) -> list[Project]:
@@ -16,6 +17,7 @@ def named_projects(call: Call, prompt: str) -> list[Project]:
     if not others:
         return []
     text = prompt[:_READ_CHARS]
+    text = _RELATIVE_PATH.sub(lambda path: " " if _is_own(call.project, path[0]) else path[0], text)
     lowered = text.casefold()
     by_entity = call.store.part(Graph).owners_naming(text)
     named = [
@@ -27,11 +29,17 @@ def named_projects(call: Call, prompt: str) -> list[Project]:
     return named[:_MOST_PROJECTS]
 
 
+def _is_own(project: Project, path: str) -> bool:
+    """`src/api-client/index.ts` is here, whatever its folders are called; `acme/api-client` is a repository."""
+    return (project.root / path.removeprefix("./").partition("/")[0]).exists()
+
+
 def _names(text: str, name: str) -> bool:
     """A folder called `api` or `docs` is named only as "the api project", or "what do you remember about api?"."""
     if name not in text:
         return False
-    word = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
+    # ASCII, because Chinese and Japanese put no space around a name.
+    word = rf"(?a:(?<![\w.-])){re.escape(name)}(?a:(?![\w-]|\.\w))"
     if not name.isalpha() and not name.isdigit():
         return bool(re.search(word, text))
     return bool(re.search(rf"{word}\W? {_CONTAINER}\b|\b{_CONTAINER} \W?{word}|remember about {word}\W*$", text))

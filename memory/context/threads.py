@@ -15,7 +15,7 @@ from ..index.service import Index
 from ..index.terms import terms
 from ..store import Store
 from .echoes import echoes
-from .prompt import answers, topic_words
+from .prompt import answers, may_object, topic_words
 
 _TURNS_AHEAD = 16
 _MOST_DETOURS = 2
@@ -27,7 +27,7 @@ _FEWEST_TOPIC_WORDS, _FEWEST_WITHOUT_REPLY = 4, 20
 # Each is a least value, and a margin over what is usual: within one piece of work, every turn resembles every other.
 # The likeness of two turns in one thread:
 _ON_TOPIC, _ON_TOPIC_MARGIN = 0.33, 0.05
-# For one matter in two sessions, their likeness plus the share of the earlier ending's words that the later one holds:
+# For a matter taken up again, their likeness plus the share of the earlier ending's words that the later one holds:
 _SAME_MATTER, _SAME_MATTER_MARGIN = 0.75, 0.5
 _FEWEST_FOR_USUAL = 4
 
@@ -69,7 +69,7 @@ class Threads:
         return self._followed[start.id]
 
     def taking_up(self, thread: Thread) -> list[Thread]:
-        """Later sessions that return to the thread's matter, latest first. They may amend it in other words."""
+        """Later turns that return to the thread's matter, latest first. They may amend it in other words."""
         first, last = thread.turns[0], thread.turns[-1]
         shares = echoes(self._store, last, self._terms_of(last), _MOST_ECHOES)
         self._load_vectors([*shares, first.id, last.id])
@@ -94,8 +94,8 @@ class Threads:
                 break
             if is_pleasantry(turn):
                 continue
-            is_answer = not detours and (answers(turn.prompt) or not topic_words(turn.prompt))
-            if not is_answer and turns[-1].changed and turns[-1].outcome == "finished":
+            is_answer = not detours and _is_answer(turn, turns[-1])
+            if not (is_answer or may_object(turn.prompt)) and turns[-1].changed and turns[-1].outcome == "finished":
                 break  # the work was done, and nobody objected
             if not is_answer and max(self._likeness(turn, earlier) for earlier in turns) < needed:
                 detours += 1
@@ -132,6 +132,11 @@ class Threads:
 
 def is_pleasantry(turn: Episode) -> bool:
     return len(topic_words(turn.prompt)) + len(topic_words(turn.reply)) < _FEWEST_TOPIC_WORDS
+
+
+def _is_answer(turn: Episode, before: Episode) -> bool:
+    reworks = may_object(turn.prompt) and not set(turn.changed).isdisjoint(before.changed)
+    return reworks or answers(turn.prompt) or not topic_words(turn.prompt)
 
 
 def _is_kept_turn(memory: Memory) -> TypeGuard[Episode]:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from .encoder import Encoded, Floats, unit
+from .foreign import is_foreign
 from .model_files import ModelFiles
 
 # Multilingual vocabularies have over 100,000 entries, and English ones about 30,000 to 50,000.
 _LARGEST_ENGLISH_VOCABULARY = 60_000
-# An English vocabulary holds about four fifths of English prose as whole words, and a third of French or Spanish.
-_LEAST_KNOWN_SHARE = 0.45
 _MOST_CHARS_PER_TOKEN = 12
 
 
@@ -56,7 +55,7 @@ class OnnxEncoder:
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output: Floats = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         words, starts, sizes = _words(text, tokens)
-        foreign = self._english_only and _is_foreign(words, sizes)
+        foreign = self._english_only and is_foreign(words, sizes)
         if output.ndim == 1:  # the model pools by itself
             return Encoded(unit(output), foreign=foreign)
         vector = unit(output[0] if self._pooling == "cls" else output.mean(axis=0))
@@ -82,9 +81,3 @@ def _words(text: str, tokens: Any) -> tuple[tuple[str, ...], list[int], list[int
         sizes[-1] += 1
         previous = word
     return tuple(text[start:end].strip().lower() for start, end in spans), starts, sizes
-
-
-def _is_foreign(words: Sequence[str], sizes: Sequence[int]) -> bool:
-    lettered = [(word, size) for word, size in zip(words, sizes, strict=True) if word.isalpha()]
-    known = sum(len(word) for word, size in lettered if size == 1 and word.isascii())
-    return known < _LEAST_KNOWN_SHARE * sum(len(word.encode()) for word, _ in lettered)

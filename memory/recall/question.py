@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..index.terms import folded, terms, terms_of_word, words
@@ -18,8 +19,15 @@ _QUOTED = re.compile(r'["“「]([^"”」\n]{2,200})["”」]')
 _BACKTICKED = re.compile(r"`([^`\n]{2,200})`")
 _CODE_LIKE = re.compile(r"[a-z][A-Z]|\w_\w|\w{2}[./\\]\w{2}|^[A-Z]{6,}$|^[A-Za-z]+-?\d{3,}")
 _ANY_ACTIVITY = frozenset(
-    terms("happened done worked talked discussed said changed decided remind tell show recap summarise anything")
+    terms(
+        "happened done worked talked discussed said changed decided fixed finished remind tell show recap summarise "
+        "summarize summary anything"
+    )
 )
+_LINE_CHARS = 400
+_NOT_PROSE = re.compile(r"[^\w\s,'’]|[\d_]")
+_MOST_NOT_PROSE = 0.15
+_FEWEST_TYPED_WORDS = 3
 _PASTED_WORD = re.compile(r"[^\W\d]{3}")
 
 
@@ -41,7 +49,26 @@ class Question:
 
     @property
     def has_topic(self) -> bool:
-        return not _ANY_ACTIVITY.issuperset(self.terms)
+        return not is_any_activity(self.terms)
+
+
+def is_any_activity(query_terms: Iterable[str]) -> bool:
+    """Whether they fit any work at all, as in "what did we change?"."""
+    return _ANY_ACTIVITY.issuperset(query_terms)
+
+
+def typed_first(text: str) -> str:
+    """With the question in front, when it was typed after a paste. Only a text's start is embedded."""
+    pasted, _, last = text[-_LINE_CHARS:].rstrip().rpartition("\n")
+    is_question = (
+        bool(pasted) and len(last.split()) >= _FEWEST_TYPED_WORDS and last == last.lstrip() and _is_prose(last)
+    )
+    first = text[:_LINE_CHARS].lstrip().partition("\n")[0]
+    return f"{last}\n{text}" if is_question and not _is_prose(first) else text
+
+
+def _is_prose(line: str) -> bool:
+    return len(_NOT_PROSE.findall(line)) <= _MOST_NOT_PROSE * len(line)
 
 
 def read_question(query: Query) -> Question:

@@ -16,7 +16,7 @@ from ..index.terms import terms_of_word, without_accents
 from ..store import Store
 from .hits import Scored, best_hits
 from .pool import Pool, gather, match_keywords
-from .question import Question, read_question
+from .question import Question, read_question, typed_first
 from .quoting import phrase_share
 from .signals import DEFAULT_WEIGHTS, Weights, context_signals, exact_signal, own_signals, total, word_signal
 from .types import Query, Ranking
@@ -29,7 +29,7 @@ def search(store: Store, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> Ra
     if not query.text.strip() or not store.journal.last_seq():
         return Ranking([])
     index, embedding = store.part(Index), store.part(Embedding)
-    encoding = embedding.begin_query(query.text, patient=query.patient)
+    encoding = embedding.begin_query(typed_first(query.text), patient=query.patient)
     with index.searching(patient=query.patient) as mirror:
         question, catalog = read_question(query), mirror.catalog
         with catalog.lock:

@@ -38,6 +38,23 @@ def test_a_store_with_one_turn_can_answer_and_stay_silent(chat, ask):
         ("Are the tests passing now?", "live state"),
         ("which branch am I on", "live state"),
         ("git status", "live state"),
+        ("show me the git status", "live state"),
+        ("any uncommitted changes?", "live state"),
+        ("is the dev server up?", "live state"),
+        ("are the tests still failing?", "live state"),
+        ("did we push?", "live state"),
+        ("thanks, that fixed it", "chatter"),
+        ("good morning, what should we do?", "chatter"),
+        ("how should retry work?", "topic"),
+        ("what did we say about retry?", "topic"),
+        ("are passwords hashed before they are saved?", "topic"),
+        ("is the tax rounded up?", "topic"),
+        ("that fixed the header but not the footer", "topic"),
+        ("resume the upload session after a network drop", "topic"),
+        ("where were we storing the API keys?", "topic"),
+        ("what did we do this morning?", "topic"),
+        ("where were we with the parser?", "resume"),
+        ("resume the last session", "resume"),
         ("Where did we leave off?", "resume"),
         ("what was I working on", "resume"),
         ("where did we leave the API keys?", "topic"),
@@ -83,10 +100,20 @@ def test_a_follow_up_borrows_the_topic(chat, ask):
 
 
 @pytest.mark.usefixtures("one_day")
-def test_a_question_about_a_day_gets_that_day(chat, ask):
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "what did we do yesterday?",
+        "what happened yesterday?",
+        "what did we fix yesterday?",
+        "what did you change yesterday?",
+        "summarize yesterday's work",
+    ],
+)
+def test_a_question_about_a_day_gets_that_day(chat, ask, prompt):
     chat(WEBHOOKS, days_ago=1)
-    chat(("Resize the photos.", "They go through libvips."), days_ago=9)
-    block = ask("what did we do yesterday?")
+    chat(("Fix the photos.", "Changed them to go through libvips."), days_ago=9)
+    block = ask(prompt)
     assert "unique column" in block
     assert "libvips" not in block
 
@@ -95,6 +122,8 @@ def test_a_pasted_log_finds_its_error(chat, ask):
     chat(("Workers die with ECONNRESET in pool.acquire.", "The balancer drops idle sockets; keepalive is 60 s now."))
     log = "worker 7 heartbeat ok\n" * 2500
     assert "keepalive" in ask(f"the workers died again:\n{log}Error: read ECONNRESET at pool.acquire\n{log}")
+    log = "".join(f"2026-03-02T10:{n % 60:02}:01Z INFO req={n * 7919:x} GET /orders/{n} 200\n" for n in range(1500))
+    assert "keepalive" in ask(f"{log}Error: read ECONNRESET at pool.acquire\nwhy do the workers die with ECONNRESET?")
 
 
 def test_keywords_alone_still_recall(lore, chat, ask):
@@ -154,3 +183,58 @@ def test_an_earlier_asking_does_not_push_out_the_decision(chat, ask):
     assert "integer cents" in ask(question)
     chat(("remind me how we represent money amounts", "As agreed."), days_ago=0.5, recalled=(decision.id,))
     assert "integer cents" in ask(question)
+
+
+@pytest.mark.parametrize(
+    ("stored", "unrelated"),
+    [
+        (
+            ("Por favor cambia el color del menu a azul", "Listo, el menu ahora es azul."),
+            "el pago con tarjeta da un error",
+        ),
+        (("Le menu ne marche pas sur mobile", "Le menu est corrigé."), "je ne trouve pas la facture de mars"),
+        (("Die Suche ist zu langsam, bitte mach sie schneller", "Ich habe einen Index."), "bitte starte die Tests neu"),
+        (("请帮我修改按钮的颜色", "已经改成蓝色。"), "请帮我修改数据导出脚本"),
+    ],
+)
+def test_short_foreign_prompts_are_not_alike_by_their_grammar(chat, ask, stored, unrelated):
+    chat(stored)
+    assert not ask(unrelated)
+    assert stored[1] in ask(stored[0])
+
+
+@pytest.mark.parametrize("prompt", ["CORS is broken again", "also fix CORS", "what about CORS?"])
+def test_a_short_new_topic_is_not_taken_for_the_last_one(chat, ask, prompt):
+    chat(WEBHOOKS)
+    chat(("CORS errors from the admin app.", "CORS allows only the admin origin, with credentials."), days_ago=5)
+    block = ask(prompt, visible=[{"timestamp": 1, "text": "make the Stripe webhook handler ignore repeats"}])
+    assert "admin origin" in block
+    assert "unique column" not in block
+
+
+def test_a_follow_up_with_a_word_of_its_own_gets_what_is_about_both(chat, ask):
+    chat(("Move the billing api behind the proxy on staging.", "It listens on port 8443 there now."))
+    chat(("Reseed staging.", "Staging has the demo customers again."), days_ago=5)
+    block = ask("what about staging?", visible=[{"timestamp": 1, "text": "which port does the billing api use?"}])
+    assert "8443" in block
+    assert "demo customers" not in block
+
+
+def test_a_follow_up_borrows_from_a_short_prompt(chat, ask):
+    chat(WEBHOOKS)
+    chat(("getUserById returns deleted users.", "getUserById now filters on deleted_at."), days_ago=4)
+    earlier = ["make the Stripe webhook handler ignore repeats", "fix getUserById"]
+    block = ask("do the same for the other one", visible=[{"timestamp": 1, "text": text} for text in earlier])
+    assert "deleted_at" in block
+    assert "unique column" not in block
+
+
+def test_a_projects_name_counts_beside_chinese_and_not_in_a_path_of_this_one(chat, ask, project, tmp_path):
+    (tmp_path / "atlas-service").mkdir()
+    (project / "src").mkdir()
+    chat(WEBHOOKS, cwd=tmp_path / "atlas-service")
+    chat(("Tune the order service health check.", "The order service is checked every 10 s."), days_ago=4)
+    assert not ask("deduplicate Stripe webhooks in src/atlas-service/hooks.ts")
+    assert "two parcels" in ask("deduplicate Stripe webhooks as in ../atlas-service/hooks.ts")
+    assert "two parcels" in ask("atlas-service是怎么处理Stripe webhook的?")
+    assert "health check" not in ask("what do you remember about atlas-service?")

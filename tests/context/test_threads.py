@@ -1,3 +1,4 @@
+import pytest
 from pi_lore.core.records.episode import ToolUse
 
 THUMBNAILS = [
@@ -70,3 +71,48 @@ def test_a_first_prompt_that_asks_to_continue_gets_the_checkpoint(lore, ask):
     block = ask("continue porting the parser")
     assert "Port the &lt;parser&gt; to Rust" in block
     assert "Write the lexer" in block
+
+
+FLAKY = ("The checkout test is flaky in CI, it times out now and then.", "I wrapped it in a retry decorator.")
+
+
+@pytest.mark.parametrize(
+    "objection", ["Please revert that,", "Don't retry,", "I don't want retries,", "Hmm, no.", "That's wrong,"]
+)
+def test_an_objection_to_finished_work_is_the_ending(chat, ask, objection):
+    chat(*OTHER_WORK, days_ago=9)
+    rework = (f"{objection} it hides the bug. Freeze the clock.", "Time is frozen with freezegun now.")
+    chat(FLAKY, rework, changed=("test_checkout.py",))
+    block = ask("the checkout test is timing out in CI again")
+    assert block.index("freezegun") < block.index("retry decorator")
+
+
+@pytest.mark.parametrize("following", ["Don't forget the changelog entry.", "Add a test for gift wrapping."])
+def test_other_work_after_finished_work_is_no_ending(lore, chat, ask, following):
+    [first] = chat(FLAKY, changed=("test_checkout.py",))
+    changed = ("CHANGELOG.md",) if "changelog" in following else first.changed
+    lore.add_episode(following, "Wrote the new lines.", at=first.at + 60, session_id=first.session_id, changed=changed)
+    block = ask("the checkout test is timing out in CI again")
+    assert "retry decorator" in block
+    assert 'thread="end"' not in block
+
+
+def test_an_amendment_later_in_the_same_session_comes_first(chat, ask):
+    chat(*OTHER_WORK, days_ago=9)
+    chat(
+        ("Users get logged out too quickly and complain.", "I raised the JWT lifetime to 24 hours."),
+        ("Translate the footer into Dutch.", "The footer strings are in the locale file."),
+        ("Security says a 24 hour JWT lifetime is too long.", "The JWT lifetime is 15 minutes, with refresh tokens."),
+        changed=("app.py",),
+    )
+    block = ask("users complain they get logged out too quickly")
+    assert block.index("15 minutes") < block.index("I raised")
+
+
+def test_a_long_ending_shows_what_matched_and_its_conclusion(chat, ask):
+    steps = " ".join(f"Step {number} of the rollout checks one service and logs its health." for number in range(20))
+    plan = f"{steps} Rollback snapshots have a TTL of 36 hours. {steps} The plan is in deploy.md."
+    chat(("What TTL should the rollback snapshots have?", "Let me read the snapshot settings."), ("yes, go on", plan))
+    block = ask("what TTL do rollback snapshots have?")
+    assert "36 hours" in block
+    assert "deploy.md" in block
