@@ -12,12 +12,13 @@ from ..core.records.memory import Memory
 from ..core.records.note import Note
 from ..hooks.capture import Capture
 from ..memory.context.records import InjectionRecords
+from ..memory.control.traces import holders_of_same_words, strip_quotes, with_dependants
 from ..memory.facts.forgotten import bar_claim, last_version
 from ..memory.facts.graph import Graph
 from ..memory.facts.withdraw import withdraw
 from ..memory.index.service import Index
-from ..memory.lifecycle.marks import Mark, Marks
-from ..memory.lifecycle.traces import holders_of_same_words, strip_quotes, with_dependants
+from ..memory.marks import Mark, Marks
+from ..memory.notes.purge import NotesPurge
 from ..memory.notes.service import Notes
 from ..memory.stats import Stats
 from ..memory.store import Part, Store
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 _PURGED_BY_TEXT = (Checkpoints, Stats, LearningLog, InjectionRecords, Sessions)
 # These follow the journal. Capture is first because it erases handoffs, which the others must then hear of.
 # Sessions is in both, since a search in between would cache the turns again.
-_PURGED_BY_ID = (Capture, Notes, Index, Graph, Sessions)
+_PURGED_BY_ID = (Capture, NotesPurge, Index, Graph, Sessions)
 _UNFINISHED = "unfinished_erase"
 _PROBLEM = "unfinished erase"
 _NAMED_HOLDERS = 10

@@ -2,7 +2,6 @@
 
 import filecmp
 import json
-import re
 import shutil
 import sqlite3
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from ..core.records.memory import Memory
 from ..memory.notes.names import NOTE_FOLDERS, id_from_path
+from ..memory.notes.purge import ID_LINE
 from ..memory.store import Store
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -87,5 +87,5 @@ def _is_file_of(memory: Memory, content: bytes, path: str) -> bool:
     """A note that only links to an erased one is kept; a shared fact that quotes an erased turn is not."""
     if memory.kind != "note":
         return memory.id.encode() in content and not path.startswith(NOTE_FOLDERS)
-    own_line = re.search(rb"^id\s*:.*$", content, re.MULTILINE | re.IGNORECASE)
+    own_line = ID_LINE.search(content)
     return memory.id.encode() in own_line.group().lower() if own_line else memory.id == id_from_path(path)

@@ -8,7 +8,7 @@ from ..core.records.fact import Claim, Fact
 from ..core.records.project import Project
 from ..memory.facts.reconcile import Verdict, reconcile, settle
 from ..memory.facts.slots import related_subjects
-from ..memory.facts.table import Draft
+from ..memory.facts.table import FactDraft
 from ..memory.facts.wording import overlap
 from ..memory.journal import Change
 from ..memory.store import Store
@@ -41,7 +41,7 @@ def _same_words(store: Store, claim: Claim) -> list[Fact]:
     quoted = claim.evidence[0]
     return [
         fact
-        for fact in Draft(store).find("episode", quoted.episode_id)
+        for fact in FactDraft(store).find("episode", quoted.episode_id)
         if any(old.episode_id == quoted.episode_id and overlap(old.quote, quoted.quote) for old in fact.evidence)
     ]
 
@@ -53,7 +53,7 @@ def _refine_rule_fact(store: Store, change: Change, claim: Claim) -> None:
             continue
         if not change.connection.execute("DELETE FROM rule_facts WHERE fact_id = ?", (fact.id,)).rowcount:
             continue
-        draft = Draft(store)
+        draft = FactDraft(store)
         former_rivals = draft.family([fact])
         outdated = [old for old in map(draft.get, claim.replaces) if old and old.id != fact.id]
         fields = claim.model_dump(include={"text", "subject", "attribute", "value", "entities", "additive"})

@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -31,6 +33,19 @@ def test_imports_point_one_way():
         if name.startswith(tuple(f"pi_lore.{layer}." for layer in LAYERS[LAYERS.index(source.parts[0]) + 1 :]))
     ]
     assert upward == []
+
+
+def test_no_two_parts_of_a_folder_import_each_other():
+    """Directly or by way of others, be they modules or packages."""
+    needs = defaultdict(set)
+    for source in SOURCES:
+        own = ("pi_lore", *source.with_suffix("").parts)
+        for name in imports_of(source):
+            theirs = tuple(name.split("."))
+            shared = next((n for n, (ours, other) in enumerate(zip(own, theirs, strict=False)) if ours != other), 0)
+            if shared:
+                needs[own[: shared + 1]].add(theirs[: shared + 1])
+    assert len(list(TopologicalSorter(needs).static_order())) > len(LAYERS)
 
 
 def test_one_module_imports_kuzu():

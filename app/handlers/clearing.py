@@ -13,9 +13,9 @@ from ...core.text import plural
 from ...memory.call import Call
 from ...memory.control import forget as forgetting
 from ...memory.control.items import owners_for, require_user
-from ...memory.lifecycle import archive
-from ...memory.lifecycle.marks import DAY
-from ...memory.lifecycle.traces import with_dependants
+from ...memory.control.traces import with_dependants
+from ...memory.facts import archive
+from ...memory.marks import DAY
 from ...memory.notes.service import Notes
 from ...workspace.checkpoints import Checkpoints
 from ..erase import Eraser, remains_of

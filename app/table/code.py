@@ -35,7 +35,7 @@ OPERATIONS = [
         "Gather the code and the memories for a task, within a token budget.",
         TaskContextRequest,
         TaskContext,
-        "workspace.code.task_context:task_context",
+        "workspace.task_context:task_context",
         tool=Tool(
             "memory_context",
             "code",

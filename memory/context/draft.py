@@ -7,7 +7,7 @@ from ...core.records.memory import Memory
 from ...core.text import one_line
 from ..call import Call
 from ..facts import view
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from .block import Block, Section
 from .gate import Judged
 from .items import item_for

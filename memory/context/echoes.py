@@ -9,7 +9,7 @@ from ..index.arrays import best
 from ..index.service import Index
 from ..index.terms import term_key
 from ..store import Store
-from .gate import rarity
+from .gate import relative_rarity
 
 _MOST_TERMS = 40
 
@@ -27,7 +27,7 @@ def echoes(store: Store, ending: Episode, terms: Collection[str], count: int) ->
         keys = [term_key(term) for term in sorted(terms)]
         frequencies: list[int] = catalog.postings.frequencies(keys).tolist()
         rarest = sorted(zip(frequencies, keys, strict=True))[:_MOST_TERMS]
-        weights = [rarity(frequency, len(catalog.row_of)) for frequency, _ in rarest]
+        weights = [relative_rarity(frequency, len(catalog.row_of)) for frequency, _ in rarest]
         held = np.zeros(rows, np.float32)
         for holders, weight in zip(
             catalog.postings.score([key for _, key in rarest], later).holders, weights, strict=True

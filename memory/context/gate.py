@@ -69,7 +69,9 @@ class Gate:
         self._ranking = ranking
         self._reading = reading
         self._words = {
-            word: rarity(holders, ranking.searched) for word, holders in ranking.terms.items() if not is_filler(word)
+            word: relative_rarity(holders, ranking.searched)
+            for word, holders in ranking.terms.items()
+            if not is_filler(word)
         }
         self._asks_for_anything = is_any_activity(term for word in self._words for term in terms(word))
         opening = typed_first(reading.query)[:_NAME_CHARS]
@@ -126,7 +128,7 @@ class Gate:
         return -_MISSING_NAMES if self._identifiers else 0
 
 
-def rarity(holders: int, searched: int) -> float:
+def relative_rarity(holders: int, searched: int) -> float:
     """1 for a word that no memory holds. A small store counts as a sample, or all its words would be common."""
     size = searched + 20
     return max(0.01, math.log(size / (holders + 1)) / math.log(size))

@@ -9,7 +9,7 @@ from ...core.records.fact import Fact
 from ...core.records.memory import Memory
 from ..call import Call
 from ..facts import view
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from .block import Item
 
 

@@ -7,7 +7,7 @@ from ...core.records.fact import Evidence, Fact
 from ...core.text import one_line
 from ..call import Call
 from ..facts.reconcile import settle
-from ..facts.table import Draft, FactTable
+from ..facts.table import FactDraft, FactTable
 from .correct import after_all_evidence
 from .items import chosen_project, items_of, owners_for, present, quote_of, require_user
 
@@ -27,7 +27,7 @@ def resolve(call: Call, request: Resolve) -> Changed:
     store = call.store
     with store.journal.change("resolve", at=call.now, actor=call.actor) as change:
         kept = present(call, request.id)
-        family = Draft(store).family([kept]) if isinstance(kept, Fact) else []
+        family = FactDraft(store).family([kept]) if isinstance(kept, Fact) else []
         opposed = [f for f in family if kept.id == f.conflicts_with or f.id == getattr(kept, "conflicts_with", None)]
         if not isinstance(kept, Fact) or not opposed:
             raise BadInputError(f"{kept.short_id} is not in a conflict. `conflicts` lists those that are.")

@@ -15,9 +15,9 @@ from ..call import Call
 from ..facts.copies import facts_stated_by, states
 from ..facts.entities import entity_key, tokens
 from ..facts.reconcile import settle
-from ..facts.table import Draft
+from ..facts.table import FactDraft
 from ..facts.wording import folded, names, negations
-from ..lifecycle.marks import Mark, Marks
+from ..marks import Mark, Marks
 from ..notes.service import Notes, checked_text
 from ..redact import redact
 from .forget import about_copies, take_out
@@ -76,7 +76,7 @@ def _correct_fact(call: Call, old: Fact, typed: str) -> Changed:
     if old.value in old.entities and len(value.split()) <= _LONGEST_NAME_WORDS:
         entities.append(value)
     with store.journal.change("correct", at=call.now, actor=call.actor) as change:
-        at = after_all_evidence(Draft(store).family([old]), call.now)
+        at = after_all_evidence(FactDraft(store).family([old]), call.now)
         new = Fact(
             **old.model_dump(include={"owner", "category", "subject", "attribute", "additive", "branch", "unmerged"}),
             id=hash_id(old.id, str(at), str(change.id)),
@@ -88,7 +88,7 @@ def _correct_fact(call: Call, old: Fact, typed: str) -> Changed:
             confidence=1,
             evidence=(Evidence(quote=typed, speaker="correction", at=at, branch=old.branch),),
             replaces=(old.id,),
-            alongside=tuple(f.id for f in Draft(store).find("owner", old.owner) if old.id in f.alongside)
+            alongside=tuple(f.id for f in FactDraft(store).find("owner", old.owner) if old.id in f.alongside)
             + old.alongside,
         )
         change.put(new)

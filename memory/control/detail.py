@@ -13,7 +13,7 @@ from ..facts.graph import Graph
 from ..facts.table import FactTable
 from ..facts.upkeep import Upkeep
 from ..facts.view import visible_text
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from .history import steps_of, values_of
 from .items import gone, items_of, quote_of
 

@@ -13,7 +13,7 @@ from ...core.records.memory import Memory
 from ...core.text import one_line
 from ..call import Call
 from ..facts.forgotten import last_version
-from ..facts.table import Draft
+from ..facts.table import FactDraft
 from ..facts.view import visible_text
 from ..store import Store
 from .items import items_of
@@ -118,7 +118,7 @@ def steps_of(call: Call, memory_id: str, limit: int) -> list[Step]:
 
 
 def values_of(call: Call, memory: Memory | None) -> list[Value]:
-    family = Draft(call.store).family([memory]) if isinstance(memory, Fact) else []
+    family = FactDraft(call.store).family([memory]) if isinstance(memory, Fact) else []
     return [
         Value(**dict(item), value=fact.value, until=None if fact.until is None else iso_time(fact.until, call.zone))
         for fact, item in zip(family, items_of(call, family), strict=True)

@@ -14,7 +14,7 @@ from ...core.records.project import Project
 from ...core.text import one_line
 from ..call import Call
 from ..facts.view import offered, overtaken_by, visible_text
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 
 _LISTED_CHARS = 400
 

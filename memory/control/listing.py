@@ -17,7 +17,7 @@ from ..facts.table import FactTable
 from ..facts.upkeep import Upkeep
 from ..facts.view import offered, standing_rules
 from ..facts.wording import folded
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from .items import chosen_project, items_of, owners_for, state_of
 
 _SEARCH_DEPTH = 200

@@ -5,7 +5,7 @@ from ...core.api.memories import OneMemory
 from ...core.errors import BadInputError
 from ...core.records.fact import Fact
 from ..call import Call
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from .items import present, require_user
 
 _EFFECTS = {

@@ -10,7 +10,7 @@ from ...core.records.note import Note
 from ..call import Call
 from ..facts.wording import same_statement
 from ..journal import Change
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..notes.operations import exact_scope
 from ..notes.service import Notes, checked_text
 

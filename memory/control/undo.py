@@ -14,7 +14,7 @@ from ..facts.forgotten import FORGOTTEN, last_version
 from ..facts.reconcile import settle
 from ..facts.withdraw import retract
 from ..journal import Change
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..notes.service import Notes
 from .history import Edit, Entry, edits_of, entries, entries_of_memory, entries_of_project, marked_by
 from .items import burial, gone, require_user

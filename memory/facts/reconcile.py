@@ -10,13 +10,13 @@ from ...core.records.episode import Episode
 from ...core.records.fact import EVIDENCE_RANK, Claim, Evidence, Fact
 from ...core.records.project import Project
 from ..journal import Change
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..store import Store
 from .branches import is_side_branch
 from .entities import entity_key
 from .forgotten import Forgotten, barred_until
 from .slots import are_rivals, holds_many, pairing_of, related_subjects, same_point, slot_of
-from .table import Draft
+from .table import FactDraft
 from .timeline import settled
 from .wording import adds, folded, leaves, names, overlap, restates, words
 
@@ -45,7 +45,7 @@ def reconcile(store: Store, change: Change, claim: Claim, project: Project, epis
     if any(store.journal.is_buried(evidence.episode_id or "") for evidence in claim.evidence):
         return Verdict("refused", reason="its episode was forgotten")
     claim = claim.model_copy(update={"evidence": tuple(_placed(e, episodes) for e in claim.evidence)})
-    draft = Draft(store)
+    draft = FactDraft(store)
     fresh = _new_fact(claim, project, episodes)
     twin = _twin(draft, fresh)
     if twin is None and _was_forgotten(store, claim, project):
@@ -77,7 +77,7 @@ def reconcile(store: Store, change: Change, claim: Claim, project: Project, epis
 
 def settle(store: Store, change: Change, facts: Iterable[Fact]) -> None:
     """After `facts` were put, changed or removed in `change`, give them and their rivals the right status."""
-    draft = Draft(store)
+    draft = FactDraft(store)
     done: set[str] = set()
     for fact in facts:
         if fact.id not in done:
@@ -127,7 +127,7 @@ def _new_fact(claim: Claim, project: Project, episodes: Mapping[str, Episode]) -
     )
 
 
-def _twin(draft: Draft, fresh: Fact) -> Fact | None:
+def _twin(draft: FactDraft, fresh: Fact) -> Fact | None:
     """The known fact that says the same, even if a second reading of the episode worded it differently."""
     from_same_turn = [known for episode_id in fresh.episode_ids for known in draft.find("episode", episode_id)]
     for known in from_same_turn:
@@ -204,7 +204,7 @@ def _trimmed(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
     return (first, *sorted(kept, key=lambda item: (item.at, item.position)))
 
 
-def _linked(draft: Draft, fact: Fact, claim: Claim) -> Fact:
+def _linked(draft: FactDraft, fact: Fact, claim: Claim) -> Fact:
     """With the facts that it outdates or stands beside. A model cannot make it outdate another subject's fact."""
     named = [known for known in map(draft.get, claim.replaces) if known and known.owner == fact.owner]
     replaces = {known.id for known in named if related_subjects(known, fact) and known.id != fact.id}

@@ -83,7 +83,7 @@ class FactTable(Part):
                     del self._index[key]
 
 
-class Draft:
+class FactDraft:
     """The facts as the open transaction sees them now: the table, and what is not committed yet."""
 
     def __init__(self, store: Store) -> None:

@@ -11,8 +11,8 @@ from ...core.records.project import Project
 from ...core.text import plural
 from ..checkout import checkout_of
 from ..journal import Event
-from ..lifecycle.archive import sweep
 from ..store import Part, Store
+from .archive import sweep
 from .branches import Repository, trunk_refs
 from .reconcile import settle
 from .staleness import WorkTree

@@ -8,7 +8,7 @@ from ...core.records.fact import Fact
 from ...core.records.memory import Memory
 from ...core.records.note import Note
 from ...core.records.project import Project
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..store import Store
 from .copies import CorrectedNotes, facts_stated_by, is_copy
 from .entities import THE_PROJECT, THE_USER

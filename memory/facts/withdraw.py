@@ -7,14 +7,14 @@ from ..journal import Change
 from ..store import Store
 from .forgotten import FORGOTTEN, bar_claim
 from .reconcile import settle
-from .table import Draft
+from .table import FactDraft
 from .wording import content_words, names
 
 
 def withdraw(store: Store, change: Change, memory: Memory, reason: str = FORGOTTEN) -> None:
     """Bury a fact or an episode. The value that a buried fact replaced stays in the past."""
     if isinstance(memory, Fact):
-        for other in Draft(store).family([memory]):
+        for other in FactDraft(store).family([memory]):
             if other.superseded_by == memory.id:
                 change.put(other.model_copy(update={"closed_at": other.confirmed_at}))
         retract(store, change, memory, reason)
@@ -23,12 +23,12 @@ def withdraw(store: Store, change: Change, memory: Memory, reason: str = FORGOTT
     if not isinstance(memory, Episode):
         return
     retellings = [summary.id for summary in later_summaries(store, memory)]
-    draft = Draft(store)
+    draft = FactDraft(store)
     resting = {fact.id: fact for fact in draft.find("episode", memory.id)}
     retold = (fact for summary_id in retellings for fact in draft.find("episode", summary_id))
     resting |= {fact.id: fact for fact in retold if names(memory.text, fact.value)}
     for fact in resting.values():
-        fact = Draft(store).get(fact.id) or fact
+        fact = FactDraft(store).get(fact.id) or fact
         remaining = tuple(evidence for evidence in fact.evidence if evidence.episode_id not in (memory.id, *retellings))
         if can_stand_on(fact, remaining):
             change.put(fact.model_copy(update={"evidence": remaining}))

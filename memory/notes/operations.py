@@ -6,7 +6,7 @@ from ...core.api.notes import EditNote, MoveNote, NoteChanged, NoteName, Remembe
 from ...core.errors import BadInputError, NotFoundError
 from ...core.records.note import Note
 from ..call import Call
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from .front_matter import write_time
 from .names import checked_name, checked_scope
 from .note_file import tidy_list

@@ -5,30 +5,36 @@ import os
 import re
 import time
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from ...core.errors import LoreError
 from ...core.records.episode import Episode
 from ...core.records.memory import Memory
 from ...core.records.note import Note
 from ...core.text import plural
+from ..store import Part
 from . import names, work_tree
 from .learned_file import is_learned_path
 from .remote import FETCHED
 from .repository import Repository
 from .rewrite import rewrite_unpushed
+from .service import Notes
 from .tombstones import Tombstone, says_erased, tombstone_content
 
-if TYPE_CHECKING:
-    from .service import Notes
-
 _ID = re.compile(rb"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_ID_LINE = re.compile(rb"(?mi)^id\s*:.*$")
+ID_LINE = re.compile(rb"(?mi)^id\s*:.*$")
 _GENERATIONS = 3
 """How many forgotten files may have had one path, and so an id derived from it."""
 
 
-def purge_repository(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
+class NotesPurge(Part):
+    def purge(self, erased: Sequence[Memory]) -> list[str]:
+        """Returns what is out of reach."""
+        notes = self.store.part(Notes)
+        with notes.lock:
+            return _purge_repository(notes, erased)
+
+
+def _purge_repository(notes: Notes, erased: Sequence[Memory]) -> list[str]:
     with notes.store.database.write() as connection:
         sql = "DELETE FROM note_recalls WHERE memory_id IN (SELECT value FROM json_each(?))"
         connection.execute(sql, (json.dumps([memory.id for memory in erased]),))
@@ -44,14 +50,14 @@ def purge_repository(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
         return [f"The git history of {notes.root} could not be cleaned. {error} Then erase again."]
 
 
-def _handoffs_erased_with_them(notes: "Notes") -> list[Episode]:
+def _handoffs_erased_with_them(notes: Notes) -> list[Episode]:
     """A handoff that repeats an erased turn is erased too. Only its id is left to go by."""
     sql = "SELECT * FROM shared_files JOIN tombstones USING (id) WHERE reason = 'erased' AND path LIKE 'handoffs/%'"
     rows = notes.store.database.rows(sql)
     return [Episode(id=row["id"], owner="", at=0) for row in rows if (notes.root / row["path"]).exists()]
 
 
-def _leave_tombstones(notes: "Notes", erased: Sequence[Memory]) -> None:
+def _leave_tombstones(notes: Notes, erased: Sequence[Memory]) -> None:
     """For notes, and for what has travelled. The other machines then erase their copies too."""
     now, database = time.time(), notes.store.database
     files: dict[str, bytes | None] = {}
@@ -69,7 +75,7 @@ def _leave_tombstones(notes: "Notes", erased: Sequence[Memory]) -> None:
         notes.repository.commit(files, "Erase", now)
 
 
-def _purge_history(notes: "Notes", erased: Sequence[Memory]) -> list[str]:
+def _purge_history(notes: Notes, erased: Sequence[Memory]) -> list[str]:
     repository = notes.repository
     tainted = _tainted_blobs(repository, erased)
     if not tainted:
@@ -120,7 +126,7 @@ def _tainted_blobs(repository: Repository, erased: Sequence[Memory]) -> dict[str
         if content is None:
             continue
         content = content.replace(b"\0", b"")  # UTF-16
-        own_line = _ID_LINE.search(content)
+        own_line = ID_LINE.search(content)
         searched = content if has_turns and is_learned_path(path) else own_line.group() if own_line else b""
         found: list[bytes] = _ID.findall(searched)
         found = found or [names.id_from_path(path, attempt).encode() for attempt in range(_GENERATIONS)]

@@ -15,11 +15,10 @@ from ...core.git import GitError
 from ...core.limits import MAX_NOTE_CHARS
 from ...core.paths import expand_home
 from ...core.records.base import scope_owner
-from ...core.records.memory import Memory
 from ...core.records.note import Note
 from ...core.text import plural, well_formed
 from ..journal import Change
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..redact import mask_secrets, redact
 from ..store import Part, Store
 from . import names, tombstones, work_tree
@@ -27,7 +26,6 @@ from .front_matter import Document, parse_document, render_document
 from .learned_file import LEARNED_FOLDERS, is_learned_path
 from .mirror import Mirror, masked
 from .note_file import note_document, read_note, tidy_list
-from .purge import purge_repository
 from .repository import Repository
 from .tombstones import Tombstone, tombstone_content
 
@@ -187,11 +185,6 @@ class Notes(Part):
                         change.bury(note.id, "note", "forgotten")
             what = names.label(notes[0].scope, notes[0].name) if len(notes) == 1 else plural(len(notes), "note")
             self.commit(files, f"Forget {what}", now)
-
-    def purge(self, erased: Sequence[Memory]) -> list[str]:
-        """Take erased memories out of the files and of unpushed history. Returns what is out of reach."""
-        with self.lock:
-            return purge_repository(self, erased)
 
     def refresh(self, among: Collection[str] | None = None) -> None:
         """Take in what was added, edited or deleted by hand, and commit it."""

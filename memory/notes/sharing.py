@@ -19,7 +19,7 @@ from ..facts.reconcile import settle
 from ..facts.withdraw import withdraw
 from ..handoff import handoff_id
 from ..journal import Change
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from . import tombstones
 from .front_matter import BrokenFileError, Document, parse_document, render_document, write_time
 from .learned_file import (

@@ -6,7 +6,7 @@ import uuid
 from ...core.api.notes import AskRecallStats, Band, MarkApplied, Marked, MarkedMany, MarkManyApplied, RecallStats
 from ...core.records.note import Note
 from ..call import Call
-from ..lifecycle.marks import DAY, Marks
+from ..marks import DAY, Marks
 from ..redact import redact
 from ..store import Part, Store
 

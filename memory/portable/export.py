@@ -19,7 +19,7 @@ from ...core.records.memory import Memory
 from ...core.version import VERSION
 from ..call import Call
 from ..facts.view import visible_text
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..notes.service import Notes
 from ..store import Store
 from . import layout

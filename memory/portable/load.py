@@ -15,7 +15,7 @@ from ...core.records.note import Note
 from ...core.text import sniff_encoding
 from ..call import Call
 from ..facts.reconcile import settle
-from ..lifecycle.marks import Mark, Marks
+from ..marks import Mark, Marks
 from ..notes import names
 from ..notes.front_matter import BrokenFileError, parse_document, render_document
 from ..notes.mirror import Mirror, masked

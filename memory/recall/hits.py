@@ -15,7 +15,7 @@ from ..index.arrays import Mask, positions
 from ..index.catalog import NO_ROW
 from ..index.entries import searchable_text
 from ..index.terms import terms
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..store import Store
 from .pool import Pool
 from .question import Question

@@ -14,7 +14,7 @@ from ...core.text import one_line
 from ..call import Call
 from ..embedding.service import Embedding
 from ..facts import view
-from ..lifecycle.marks import Marks
+from ..marks import Marks
 from ..stats import Stats
 from .search import search
 from .types import ALL_KINDS, Hit, Query

@@ -4,7 +4,7 @@ import time
 
 from pi_lore.core.records.episode import ToolUse
 from pi_lore.core.text import estimate_tokens
-from pi_lore.memory.lifecycle.marks import Marks
+from pi_lore.memory.marks import Marks
 
 from tests.support.facts import learn, say, teach
 from tests.support.lore import git

@@ -2,7 +2,7 @@ import time
 
 import pytest
 from pi_lore.memory.facts.upkeep import Upkeep
-from pi_lore.memory.lifecycle.marks import Marks
+from pi_lore.memory.marks import Marks
 
 from tests.support.facts import current, learn, say, teach
 from tests.support.lore import git

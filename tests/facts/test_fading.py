@@ -5,7 +5,7 @@ import pytest
 from pi_lore.core.errors import ConfirmationNeededError
 from pi_lore.core.records.episode import Episode
 from pi_lore.memory.facts.upkeep import Upkeep
-from pi_lore.memory.lifecycle.marks import DAY, Marks
+from pi_lore.memory.marks import DAY, Marks
 
 from tests.support.facts import teach
 

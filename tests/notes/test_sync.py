@@ -13,7 +13,7 @@ import pytest
 from pi_lore.app.sync import AutoSync
 from pi_lore.core.errors import ConfirmationNeededError, LoreError
 from pi_lore.memory.handoff import handoff_id, latest_handoff
-from pi_lore.memory.lifecycle.marks import Marks
+from pi_lore.memory.marks import Marks
 from pi_lore.memory.notes.keeper import NotesKeeper
 from pi_lore.memory.store import Store
 

@@ -1,6 +1,6 @@
 import pytest
 from pi_lore.core.errors import BadInputError, NotFoundError
-from pi_lore.memory.lifecycle.marks import Marks
+from pi_lore.memory.marks import Marks
 from pi_lore.memory.notes.service import Notes
 
 from tests.support.facts import teach

@@ -8,10 +8,10 @@ from collections.abc import Collection
 from ...core.records.base import GLOBAL, MemoryKind
 from ...core.records.episode import Episode
 from ...core.records.fact import Fact
-from ..facts.table import FactTable
-from ..facts.withdraw import withdraw
+from ..marks import DAY, Marks
 from ..store import Store
-from .marks import DAY, Marks
+from .table import FactTable
+from .withdraw import withdraw
 
 Archived = tuple[str, MemoryKind, str]
 """A memory's id, kind and owner."""

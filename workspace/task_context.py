@@ -4,21 +4,21 @@ import re
 import time
 from collections.abc import Iterator
 
-from ...core.api.code import TaskContext, TaskContextRequest
-from ...core.errors import BadInputError
-from ...core.text import estimate_tokens
-from ...memory.call import Call
-from ...memory.context.block import Block
-from ...memory.context.items import item_for
-from ...memory.recall.search import search
-from ...memory.recall.types import Hit, Query
-from ...memory.stats import Stats
-from ..compression.code_structure import code_structure
-from ..syntax.languages import language_of
-from .analysis import keys_of
-from .chunks import Chunk
-from .search import Found, find
-from .snippets import masked_rows, snippet_of
+from ..core.api.code import TaskContext, TaskContextRequest
+from ..core.errors import BadInputError
+from ..core.text import estimate_tokens
+from ..memory.call import Call
+from ..memory.context.block import Block
+from ..memory.context.items import item_for
+from ..memory.recall.search import search
+from ..memory.recall.types import Hit, Query
+from ..memory.stats import Stats
+from .code.analysis import keys_of
+from .code.chunks import Chunk
+from .code.search import Found, find
+from .code.snippets import masked_rows, snippet_of
+from .compression.code_structure import code_structure
+from .syntax.languages import language_of
 
 _FILES = 8
 _MEMORIES = 4

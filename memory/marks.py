@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, replace
 from typing import Literal
 
-from ...core.records.base import GLOBAL
-from ...core.records.fact import Fact
-from ...core.records.memory import Memory
-from ...core.records.note import Note
-from ...core.settings.forgetting import ForgettingSettings
-from ..journal import Event
-from ..store import Part, Store
+from ..core.records.base import GLOBAL
+from ..core.records.fact import Fact
+from ..core.records.memory import Memory
+from ..core.records.note import Note
+from ..core.settings.forgetting import ForgettingSettings
+from .journal import Event
+from .store import Part, Store
 
 Rating = Literal["useful", "unhelpful", "incorrect"]
 DAY = 86_400

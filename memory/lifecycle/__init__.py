@@ -1,1 +1,0 @@
-"""How memories age: weights, pins, feedback and the archive."""
