@@ -76,7 +76,8 @@ class Child:
 
 def _serve() -> None:
     gc.disable()  # nothing here makes cycles, and collecting would walk the large caches of words again and again
-    os.nice(int(sys.argv[1]))
+    if sys.platform != "win32":
+        os.nice(int(sys.argv[1]))
     with suppress(EOFError, BrokenPipeError):
         while True:
             function, argument = pickle.load(sys.stdin.buffer)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.lore import git
@@ -62,3 +64,9 @@ def test_a_project_over_the_limit_says_that_it_is_partial(lore, write):
     assert {hit.path for hit in reply.results} == {"f1.py", "f2.py"}
     assert reply.partial
     assert "code.max_files" in reply.note
+
+
+def test_files_are_listed_on_a_system_that_cannot_open_a_folder(lore, write, monkeypatch):
+    monkeypatch.setattr(os, "supports_dir_fd", set())
+    write({"src/a.py": "needle = 1", "src/b.py": "needle = 2", "src/.gitignore": "b.py"})
+    assert found(lore) == {"src/a.py"}

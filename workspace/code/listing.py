@@ -3,8 +3,10 @@
 import os
 import stat
 import time
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ...core.errors import BadInputError
@@ -16,6 +18,8 @@ from .gitignore import Rule, is_ignored, parse_rules
 
 Stamp = tuple[int, int, int] | None
 """Equal while a file is unchanged. None if it changed so lately that another write could leave its times the same."""
+
+_Stat = Callable[..., os.stat_result]
 
 _MISSING: Stamp = (0, 0, 0)
 _FINE_TICK_NS = 50_000_000
@@ -40,12 +44,28 @@ def _stamp(status: os.stat_result, now: int) -> Stamp:
     return None if abs(now - changed) < tick else (changed, status.st_mtime_ns, status.st_size)
 
 
-def _stamp_of(path: str | Path, now: int, within: int | None = None) -> Stamp:
-    """`within` is an open folder, which saves looking up its own path each time."""
+def _stamp_of(path: str, now: int, look: _Stat = os.stat) -> Stamp:
     try:
-        return _stamp(os.stat(path, dir_fd=within), now)
+        return _stamp(look(path), now)
     except OSError:
         return _MISSING
+
+
+@contextmanager
+def _stat_within(root: Path) -> Generator[_Stat]:
+    """`os.stat` for paths from `root`. Where the system can, it is kept open, which saves looking it up each time."""
+    try:
+        os.scandir(root).close()
+        opened = os.open(root, os.O_RDONLY | os.O_DIRECTORY) if os.stat in os.supports_dir_fd else None
+    except OSError as error:
+        raise BadInputError(f"{root} cannot be read: {error.strerror}. Go to a project's folder.") from error
+    if opened is None:
+        yield lambda path, **options: (root / path).stat(**options)
+        return
+    try:
+        yield partial(os.stat, dir_fd=opened)
+    finally:
+        os.close(opened)
 
 
 def _rules_in(path: Path, folder: str = "") -> list[Rule]:
@@ -78,30 +98,24 @@ class Listing:
 
     def scan(self, settings: CodeSettings) -> dict[str, Stamp]:
         """Paths are relative, with forward slashes. Shallow files come first."""
-        try:
-            root = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
-        except OSError as error:
-            raise BadInputError(f"{self._root} cannot be read: {error.strerror}. Go to a project's folder.") from error
-        try:
-            return self._scan(settings, root)
-        finally:
-            os.close(root)
+        with _stat_within(self._root) as look:
+            return self._scan(settings, look)
 
-    def _scan(self, settings: CodeSettings, root: int) -> dict[str, Stamp]:
+    def _scan(self, settings: CodeSettings, look: _Stat) -> dict[str, Stamp]:
         now, most_bytes = time.time_ns(), settings.max_file_kb * 1024
-        settled, lstat, is_regular = now - _COARSE_TICK_NS, os.lstat, stat.S_ISREG
+        settled, is_regular = now - _COARSE_TICK_NS, stat.S_ISREG
         self._refresh_outer_rules(settings, now)
         files: dict[str, Stamp] = {}
         folders: dict[str, _Folder] = {}
         queue = [("", self._outer_rules)]
         self.is_cut_short = False
         for name, inherited in queue:
-            folder = folders[name] = self._folder(name, inherited, root, now)
+            folder = folders[name] = self._folder(name, inherited, look, now)
             if folder.folders:
                 queue += [(inner, folder.rules) for inner in folder.folders]
             for path in folder.files:
                 try:
-                    status = lstat(path, dir_fd=root)
+                    status = look(path, follow_symlinks=False)
                 except OSError:
                     continue
                 # No link is followed: what it leads to is either outside or indexed under its own name.
@@ -118,17 +132,17 @@ class Listing:
     def _refresh_outer_rules(self, settings: CodeSettings, now: int) -> None:
         if self._exclude_files is None:
             self._exclude_files = _exclude_files(self._root)
-        stamps = [_stamp_of(path, now) for path in self._exclude_files]
+        stamps = [_stamp_of(str(path), now) for path in self._exclude_files]
         if None in stamps or (stamps, settings.ignore) != self._outer_stamps:
             self._outer_stamps = (stamps, settings.ignore)
             self._outer_rules = [rule for path in self._exclude_files for rule in _rules_in(path)]
             self._configured_rules = parse_rules("\n".join(settings.ignore))
 
-    def _folder(self, name: str, inherited: list[Rule], root: int, now: int) -> _Folder:
-        stamp, known = _stamp_of(name or ".", now, root), self._folders.get(name)
+    def _folder(self, name: str, inherited: list[Rule], look: _Stat, now: int) -> _Folder:
+        stamp, known = _stamp_of(name or ".", now, look), self._folders.get(name)
         is_settled = known is not None and stamp is not None and known.stamp == stamp
         had_no_rules = known is not None and is_settled and known.ignore_stamp == _MISSING
-        ignore_stamp = _MISSING if had_no_rules else _stamp_of(f"{name}.gitignore", now, root)
+        ignore_stamp = _MISSING if had_no_rules else _stamp_of(f"{name}.gitignore", now, look)
         if known and known.inherited is inherited and ignore_stamp and known.ignore_stamp == ignore_stamp:
             if is_settled:
                 return known

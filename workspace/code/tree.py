@@ -24,6 +24,8 @@ from .table import ROLES, IndexedFile, Table, Vectors
 
 log = logging.getLogger(__name__)
 
+# A file may have become a link or a pipe since it was listed. Windows has only the last flag, and only Windows has it.
+_READ_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 _BATCH_FILES = 100
 # Less than this is parsed in about the time that a child takes to start.
 _INLINE_BYTES = 200_000
@@ -146,7 +148,7 @@ class Tree:
 
     def _read(self, path: str) -> bytes | None:
         try:
-            with os.fdopen(os.open(self.root / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            with os.fdopen(os.open(self.root / path, _READ_FLAGS), "rb") as file:
                 return file.read()
         except OSError:
             return None
