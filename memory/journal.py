@@ -1,7 +1,7 @@
 """The journal: every memory and every change to one, committed here before any index hears of it.
 
-An event carries the whole record, so applying it twice does no harm. LanceDB and Kùzu follow by asking for the
-events after the last one that they applied; from zero, that is a rebuild.
+An event carries the whole record, so applying it twice does no harm. Kùzu follows by asking for the events after
+the last one that it applied, and LanceDB by comparing each memory's `seq` at start. From nothing, either is a rebuild.
 """
 
 import json
