@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.api.backup import Backup, BackupRequest
+from ..core.clock import DAY
 from ..core.errors import BadInputError
 from ..core.files import private_folder
 from ..core.paths import expand_home
@@ -15,7 +16,7 @@ from ..memory.notes.service import Notes
 from ..memory.store import Part, Store, new_backup_folder
 
 _WEEKLY = "weekly"
-_WEEK_SECONDS = 7 * 86400
+_WEEK_SECONDS = 7 * DAY
 _WEEKLY_KEPT = 2
 _QUIET_START_SECONDS = 300
 

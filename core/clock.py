@@ -6,6 +6,9 @@ from zoneinfo import ZoneInfo
 
 from .errors import BadInputError
 
+DAY = 86_400
+"""In seconds."""
+
 _YEAR_3000 = 32_503_680_000
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ..consolidation.queue import Queue
+from ..core.clock import DAY
 from ..core.errors import LoreError
 from ..core.records.episode import Episode
 from ..core.records.memory import Memory
@@ -20,7 +21,7 @@ from ..memory.transcripts.steps import Transcript
 log = logging.getLogger(__name__)
 
 _FIRST_SESSION_KEY = "capture:first_session"
-_OLD_HISTORY_SECONDS = 7 * 24 * 3600
+_OLD_HISTORY_SECONDS = 7 * DAY
 
 
 class Capture(Part):

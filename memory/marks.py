@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, replace
 from typing import Literal
 
+from ..core.clock import DAY
 from ..core.records.base import GLOBAL
 from ..core.records.fact import Fact
 from ..core.records.memory import Memory
@@ -16,7 +17,6 @@ from .journal import Event
 from .store import Part, Store
 
 Rating = Literal["useful", "unhelpful", "incorrect"]
-DAY = 86_400
 
 # All that age can cost a live memory's score, so that it only breaks near-ties.
 _AGE_SHARE = 0.03

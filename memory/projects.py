@@ -7,6 +7,7 @@ memory, it survives a move or a late `git init`, and two unrelated folders of on
 import re
 import unicodedata
 import uuid
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..core.records.project import Project
@@ -40,6 +41,28 @@ class Projects:
         rows = self._database.rows("SELECT * FROM projects WHERE id = ?", (project_id,))
         return Project(**rows[0]) if rows else None
 
+    def former_scopes(self, project_id: str) -> tuple[str, ...]:
+        return tuple(self._database.state(f"former_scopes:{project_id}", []))
+
+    def set_former_scopes(self, project_id: str, scopes: Sequence[str]) -> None:
+        self._database.set_state(f"former_scopes:{project_id}", list(scopes))
+        self._seen.clear()
+
+    def add(self, project: Project, aliases: Iterable[str]) -> None:
+        """Register one that is known from elsewhere. What this store already knows of it stays."""
+        with self._database.write() as connection:
+            row = (project.id, project.name, project.scope, str(project.root))
+            connection.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?, ?)", row)
+            rows = [(alias, project.id) for alias in aliases]
+            connection.executemany("INSERT OR IGNORE INTO project_aliases VALUES (?, ?)", rows)
+
+    def with_alias(self, alias: str) -> str | None:
+        return self._database.value("SELECT project_id FROM project_aliases WHERE alias = ?", (well_formed(alias),))
+
+    def has_remote(self, project_id: str) -> bool:
+        sql = "SELECT 1 FROM project_aliases WHERE project_id = ? AND alias LIKE 'remote:%'"
+        return bool(self._database.value(sql, (project_id,)))
+
     def _register(self, checkout: Checkout, remote: str, aliases: tuple[str, ...]) -> Project:
         with self._database.write() as connection:
             known = self._find(checkout, remote, aliases)
@@ -52,32 +75,25 @@ class Projects:
             project_id = known.id if known else uuid.uuid4().hex[:16]
             project = Project(id=project_id, name=well_formed(name), scope=scope, root=checkout.root)
             if known and known.scope != scope:
-                key = f"former_scopes:{project_id}"
-                self._database.set_state(key, [*self._database.state(key, []), known.scope])
-                self._seen.clear()
+                self.set_former_scopes(project_id, [*self.former_scopes(project_id), known.scope])
             if project != known:
                 row = (project.id, project.name, project.scope, well_formed(str(project.root)))
                 connection.execute("INSERT OR REPLACE INTO projects VALUES (?, ?, ?, ?)", row)
             for alias in aliases:
-                if self._owner(alias) != project_id:
+                if self.with_alias(alias) != project_id:
                     connection.execute("INSERT OR REPLACE INTO project_aliases VALUES (?, ?)", (alias, project_id))
-        former_scopes = tuple(self._database.state(f"former_scopes:{project_id}", []))
-        return project.model_copy(update={"former_scopes": former_scopes})
+        return project.model_copy(update={"former_scopes": self.former_scopes(project_id)})
 
     def _find(self, checkout: Checkout, remote: str, aliases: tuple[str, ...]) -> Project | None:
         *strong, path = aliases
         for alias in (*strong, f"path:{remote}"):  # the last finds a clone of a local folder
-            if project_id := self._owner(alias):
+            if project_id := self.with_alias(alias):
                 return self.get(project_id)
-        project_id = self._owner(path)
+        project_id = self.with_alias(path)
         if project_id is None:
             return None
-        sql = "SELECT 1 FROM project_aliases WHERE project_id = ? AND alias LIKE 'remote:%'"
-        replaced_by_another_repository = checkout.git_dir is not None and self._database.value(sql, (project_id,))
+        replaced_by_another_repository = checkout.git_dir is not None and self.has_remote(project_id)
         return None if replaced_by_another_repository else self.get(project_id)
-
-    def _owner(self, alias: str) -> str | None:
-        return self._database.value("SELECT project_id FROM project_aliases WHERE alias = ?", (well_formed(alias),))
 
     def _free_scope(self, name: str) -> str:
         """Under `local/`, because scopes nest: a folder named like an organisation would see all its notes."""

@@ -30,9 +30,8 @@ _TOKEN_AT_WORD_START = re.compile(
 _TOKEN_CHARACTERS = bytes(120 if chr(code) in f"{ascii_letters}{digits}_.+/=-" else 32 for code in range(256))
 _SHORTEST_TOKEN = b"x" * 15
 
-_PRIVATE_KEY = re.compile(
-    r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)((?:[^-]++|-(?!----))*+)(?=(-----END)?)"
-)
+KEY_HEADER = re.compile(r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)")
+PRIVATE_KEY = re.compile(rf"{KEY_HEADER.pattern}((?:[^-]++|-(?!----))*+)(?=(-----END)?)")
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[mK]")
 _LOWER_CASE = str.maketrans(ascii_uppercase, ascii_lowercase)
@@ -127,7 +126,7 @@ def mask_secrets(text: str) -> str:
 
 def _mask(text: str) -> str:
     if "PRIVATE KEY" in text:
-        text = _PRIVATE_KEY.sub(_mask_private_key, text)
+        text = PRIVATE_KEY.sub(_mask_private_key, text)
     text = _mask_issued_tokens(text)
     lowered = _lowered(text)
     if spans := sorted(span for span in secret_spans(text, lowered) if not _PLACEHOLDER.fullmatch(text, *span)):

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.api.stats import CacheStats, DayStats, Latency, StatsReply, StatsRequest, TopQuery
-from ..core.clock import iso_date
+from ..core.clock import DAY, iso_date
 from ..core.records.memory import Memory
 from ..core.text import one_line, well_formed
 from .call import Call
 from .redact import redact
 from .store import Part, Store
 
-_DAY = 86_400
 _KEPT_DAYS = 90
 _TOP_QUERIES = 10
 # Each write syncs the disk, so records gather for this long first.
@@ -76,7 +75,7 @@ class Stats(Part):
             with database.write() as connection:
                 connection.executemany("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
                 if rows:
-                    connection.execute("DELETE FROM usage WHERE at < ?", (rows[-1].at - _KEPT_DAYS * _DAY,))
+                    connection.execute("DELETE FROM usage WHERE at < ?", (rows[-1].at - _KEPT_DAYS * DAY,))
                 if cache:
                     database.set_state(_CACHE_KEY, cache + Counter[str](database.state(_CACHE_KEY, {})))
             with self._lock:
@@ -138,7 +137,7 @@ def stats(call: Call, request: StatsRequest) -> StatsReply:
     call.store.part(Stats).flush()
     rows = call.store.database.rows(
         "SELECT * FROM usage WHERE at > ? AND (? OR project_id = ?) ORDER BY at",
-        (call.now - request.days * _DAY, request.all_projects, call.project.id),
+        (call.now - request.days * DAY, request.all_projects, call.project.id),
     )
     uses = [Use(*row) for row in rows]
     by_day: defaultdict[str, list[Use]] = defaultdict(list)

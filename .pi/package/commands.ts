@@ -3,9 +3,10 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Bridge } from "./bridge.ts";
 import { type Call, EXCLUDED } from "./daemon.ts";
+import { hasCode, messageOf } from "./errors.ts";
 import { show } from "./output.ts";
 import { pickSession, registerPicker } from "./picker.ts";
-import { hasCode, type Level, manifest, messageOf, type Operation } from "./protocol.ts";
+import { type Level, manifest, type Operation } from "./protocol.ts";
 import type { Session } from "./session.ts";
 import { recordSwitch } from "./switch.ts";
 import { within } from "./waiting.ts";

@@ -4,18 +4,11 @@ import { existsSync } from "node:fs";
 import { join, sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type BuildWatcher, findPython } from "./environment.ts";
+import { hasCode, LoreError } from "./errors.ts";
 import { lasting } from "./lasting.ts";
 import { AGENT_FOLDER, CONFIG_FILE } from "./places.ts";
 import { lastLine, run } from "./processes.ts";
-import {
-  type Address,
-  type Answer,
-  DEFAULT_SETTINGS,
-  hasCode,
-  LoreError,
-  type Settings,
-  type Surface,
-} from "./protocol.ts";
+import { type Address, type Answer, DEFAULT_SETTINGS, type Settings, type Surface } from "./protocol.ts";
 import { unlessAborted } from "./waiting.ts";
 import { type Listeners, post } from "./wire.ts";
 

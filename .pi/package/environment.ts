@@ -5,10 +5,10 @@ import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
+import { LoreError } from "./errors.ts";
 import { lasting } from "./lasting.ts";
 import { BRIDGE_FOLDER, RUNTIME_FOLDER, SOURCE_FOLDER } from "./places.ts";
 import { lastLine, run } from "./processes.ts";
-import { LoreError } from "./protocol.ts";
 import { choosePython } from "./python.ts";
 
 export interface BuildWatcher {

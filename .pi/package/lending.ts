@@ -1,7 +1,8 @@
 // Lending Pi's models, with Pi's own login, to the daemon's jobs.
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type ModelJob, messageOf } from "./protocol.ts";
+import { messageOf } from "./errors.ts";
+import type { ModelJob } from "./protocol.ts";
 
 type Model = NonNullable<ExtensionContext["model"]>;
 
@@ -56,8 +57,7 @@ export async function runJob(pi: ExtensionAPI, ctx: ExtensionContext, job: Model
       text: answer.content.map((part) => (part.type === "text" ? part.text : "")).join(""),
       stop_reason: answer.stopReason,
       error: answer.errorMessage ?? null,
-      // Before Pi 1.6.1 a failure's status is only in its message.
-      status: response?.status ?? (Number(answer.errorMessage?.match(/^[45]\d\d\b/)?.[0]) || null),
+      status: response?.status ?? null,
       retry_after: response?.headers["retry-after"] ?? null,
       usage: {
         input_tokens: usage.input + usage.cacheRead + usage.cacheWrite,

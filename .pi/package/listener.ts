@@ -2,8 +2,9 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Daemon } from "./daemon.ts";
+import { hasCode } from "./errors.ts";
 import { describeModels, runJob } from "./lending.ts";
-import { hasCode, type ModelJob } from "./protocol.ts";
+import type { ModelJob } from "./protocol.ts";
 import type { Screen } from "./screen.ts";
 import { pause } from "./waiting.ts";
 

@@ -2,7 +2,7 @@
 
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Daemon } from "./daemon.ts";
-import { hasCode } from "./protocol.ts";
+import { hasCode } from "./errors.ts";
 import type { Screen } from "./screen.ts";
 
 // Whatever is dropped is still in the session file, where catch-up finds it.

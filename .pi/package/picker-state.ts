@@ -1,5 +1,7 @@
 // What the session picker shows, apart from how it is drawn.
 
+import { messageOf } from "./errors.ts";
+
 export interface Excerpt {
   number: number;
   role: string;
@@ -150,8 +152,4 @@ export class PickerState {
       this.changed();
     });
   }
-}
-
-function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }

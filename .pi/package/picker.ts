@@ -2,6 +2,7 @@
 
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Call } from "./daemon.ts";
+import { messageOf } from "./errors.ts";
 import { show } from "./output.ts";
 import { type Found, PickerState, type Search } from "./picker-state.ts";
 import { PickerView } from "./picker-view.ts";
@@ -33,7 +34,7 @@ export async function pickSession(ctx: ExtensionCommandContext, call: Call, args
       return new PickerView(state, tui, theme, keys, done, ctx.sessionManager.getSessionFile());
     });
   } catch (error) {
-    show(ctx, error instanceof Error ? error.message : String(error), "error");
+    show(ctx, messageOf(error), "error");
   }
   // Last, because `ctx` must not be used once the session has been replaced.
   if (path && path !== ctx.sessionManager.getSessionFile()) await ctx.switchSession(path);

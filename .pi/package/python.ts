@@ -3,8 +3,8 @@
 import { readdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { LoreError } from "./errors.ts";
 import { lastLine, run } from "./processes.ts";
-import { LoreError } from "./protocol.ts";
 
 // In order of preference. Kùzu has wheels for 3.14 on Linux only, and none for later versions.
 const VERSIONS = ["3.13", "3.12", "3.11", ...(process.platform === "linux" ? ["3.14"] : [])];

@@ -2,9 +2,10 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Bridge } from "./bridge.ts";
+import { hasCode } from "./errors.ts";
 import { type Inputs, textOf } from "./inputs.ts";
 import { lasting } from "./lasting.ts";
-import { BLOCK_MESSAGE, hasCode } from "./protocol.ts";
+import { BLOCK_MESSAGE } from "./protocol.ts";
 import type { Session } from "./session.ts";
 import { saidWhileOff } from "./switch.ts";
 import { withinMoving } from "./waiting.ts";

@@ -1,8 +1,9 @@
 // One session's footer and notices. Pi's context throws once its session has ended, so this then falls silent.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "./errors.ts";
 import { remark } from "./output.ts";
-import { type DaemonEvent, type Level, messageOf } from "./protocol.ts";
+import type { DaemonEvent, Level } from "./protocol.ts";
 
 export class Screen {
   private ctx: ExtensionContext | undefined;

@@ -2,10 +2,10 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Daemon } from "./daemon.ts";
+import { hasCode } from "./errors.ts";
 import { describeModels } from "./lending.ts";
 import { Listener } from "./listener.ts";
 import { Outbox } from "./outbox.ts";
-import { hasCode } from "./protocol.ts";
 import { Screen } from "./screen.ts";
 import { registerTools } from "./tools.ts";
 import { withinMoving } from "./waiting.ts";

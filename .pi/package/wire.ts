@@ -1,7 +1,8 @@
 // One request to the daemon: JSON goes in, and lines of JSON come back, the last of them the answer.
 
 import { request } from "node:http";
-import { type Address, type Answer, type DaemonEvent, LoreError, manifest } from "./protocol.ts";
+import { LoreError } from "./errors.ts";
+import { type Address, type Answer, type DaemonEvent, manifest } from "./protocol.ts";
 
 export interface Listeners {
   signal?: AbortSignal;

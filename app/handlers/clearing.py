@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ...core.api.control import Cleared, Forget, Forgot, Prune, Reset
+from ...core.clock import DAY
 from ...core.errors import BadInputError, ConfirmationNeededError
 from ...core.records.base import GLOBAL, SHORT_ID_LENGTH, MemoryKind
 from ...core.records.note import Note
@@ -15,7 +16,6 @@ from ...memory.control import forget as forgetting
 from ...memory.control.items import owners_for, require_user
 from ...memory.control.traces import with_dependants
 from ...memory.facts import archive
-from ...memory.marks import DAY
 from ...memory.notes.service import Notes
 from ...workspace.checkpoints import Checkpoints
 from ..erase import Eraser, remains_of

@@ -3,11 +3,10 @@
 import re
 import unicodedata
 
-from ...memory.facts.entities import entity_key
+from ...memory.facts.entities import CJK, entity_key
 
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_CJK}]+|\d+|[^\W\d_{_CJK}]+[+#]*")
-_IS_CJK = re.compile(f"[{_CJK}]")
+_WORD = re.compile(rf"[{CJK}]+|\d+|[^\W\d_{CJK}]+[+#]*")
+_IS_CJK = re.compile(f"[{CJK}]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|s|e|ly)$")
 _PREFIX_LENGTH = 4
 THOUSANDS_MARK = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")

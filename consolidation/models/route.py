@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...core.api.bridge import ModelUsage
+from ...core.clock import DAY
 from ...core.text import one_line, printable
 from ...memory.redact import mask_secrets
 from ..prompt import Prompt
@@ -18,7 +19,7 @@ Cause = Literal[
 ]
 Cancelled = Callable[[], bool]
 
-_LONGEST_RETRY_AFTER = 86_400
+_LONGEST_RETRY_AFTER = DAY
 _CAUSES_BY_WORDING: tuple[tuple[Cause, str], ...] = (
     ("quota", r"quota|billing|credit|usage limit|insufficient.funds"),
     ("rate limit", r"rate.?limit|too many requests"),

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from ..clock import iso_time
+from ..clock import DAY, iso_time
 from ..text import one_line, plural
 from .base import Data, Reply, Request
 
@@ -76,7 +76,7 @@ class CheckpointReply(Reply):
             return listed or "This project has no checkpoints. Save one with `checkpoint save DESCRIPTION`."
         checkpoint = self.checkpoints[0]
         if self.action == "save":
-            days = round((checkpoint.expires_at - checkpoint.at) / 86_400)
+            days = round((checkpoint.expires_at - checkpoint.at) / DAY)
             return f"Saved checkpoint {checkpoint.id}. It lasts {plural(days, 'day')}."
         if self.action == "delete":
             return f"Deleted checkpoint {checkpoint.id}."

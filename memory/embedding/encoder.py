@@ -26,8 +26,6 @@ class Encoder(Protocol):
 
     def encode(self, texts: Sequence[str], prefix: str, max_tokens: int) -> list[Encoded]: ...
 
-    def count_tokens(self, text: str) -> int: ...
-
 
 def unit(vectors: Floats) -> Floats:
     """Scaled to length one along the last axis."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...core.errors import SettingsError
 from ...core.settings.embedding import EmbeddingSettings
-from ...core.text import estimate_tokens
 from ..litellm_loader import SELF_HOSTED, load_litellm
 from ..redact import redact
 from .encoder import Encoded, unit
@@ -31,9 +30,6 @@ class HostedEncoder:
         sent = [prefix + (redact(text)[: max_tokens * _MOST_CHARS_PER_TOKEN].strip() or ".") for text in texts]
         batches = (sent[start : start + _TEXTS_PER_REQUEST] for start in range(0, len(sent), _TEXTS_PER_REQUEST))
         return [encoded for batch in batches for encoded in self._request(batch)]
-
-    def count_tokens(self, text: str) -> int:
-        return estimate_tokens(text)
 
     def _request(self, texts: list[str]) -> list[Encoded]:
         answer = self._litellm.embedding(

@@ -44,9 +44,6 @@ class OnnxEncoder:
     def encode(self, texts: Sequence[str], prefix: str, max_tokens: int) -> list[Encoded]:
         return [self._encode(prefix + text[: max_tokens * _MOST_CHARS_PER_TOKEN], max_tokens) for text in texts]
 
-    def count_tokens(self, text: str) -> int:
-        return len(self._tokenizer.encode(text, add_special_tokens=False))
-
     def _encode(self, text: str, max_tokens: int) -> Encoded:
         pieces = self._tokenizer.encode(text, add_special_tokens=False)
         pieces.truncate(max_tokens)

@@ -15,7 +15,7 @@ from ...core.errors import LoreError
 from ...core.records.base import hash_id
 from ...core.records.memory import Memory
 from ...core.settings.embedding import EmbeddingSettings
-from ...core.text import estimate_tokens, one_line, well_formed
+from ...core.text import one_line, well_formed
 from ..redact import mask_secrets
 from ..stats import Stats
 from ..store import Part, Store
@@ -116,12 +116,6 @@ class Embedding(Part):
     def encode_documents(self, texts: Sequence[str]) -> list[Encoded] | None:
         model = self._current()
         return self._encode(model, [well_formed(t) for t in texts], model.settings.document_prefix, PASSAGE_TOKENS)
-
-    def count_tokens(self, text: str) -> int:
-        """As the model counts them, or an estimate when it is not on this machine."""
-        model = self._current()
-        encoder = self._encoder(model) if _is_at_hand(model) else None
-        return encoder.count_tokens(well_formed(text)) if encoder else estimate_tokens(text)
 
     def purge(self, erased: Sequence[Memory]) -> list[str]:
         with self._lock:

@@ -5,10 +5,11 @@ import math
 import time
 from collections.abc import Collection
 
+from ...core.clock import DAY
 from ...core.records.base import GLOBAL, MemoryKind
 from ...core.records.episode import Episode
 from ...core.records.fact import Fact
-from ..marks import DAY, Marks
+from ..marks import Marks
 from ..store import Store
 from .table import FactTable
 from .withdraw import withdraw

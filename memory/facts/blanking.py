@@ -10,7 +10,18 @@ from ...core.records.episode import Episode
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory
 from ...core.records.note import Note
-from .wording import content_words, key_words, leaves, names, negations, overlap, restates, sentences, words
+from .wording import (
+    content_words,
+    key_words,
+    leaves,
+    names,
+    negations,
+    overlap,
+    restates,
+    sentences,
+    sentences_and_breaks,
+    words,
+)
 
 BLANK = "[forgotten]"
 LONGEST_TURN_SECONDS = 3600
@@ -84,7 +95,7 @@ class Trace:
         memory = self.memory
         is_turn = isinstance(memory, Episode)
         texts = (memory.prompt, memory.reply) if isinstance(memory, Episode) else (memory.text,)
-        lines = (line for text in texts for line in sentences(text[:_COMPARED_CHARS])[::2])
+        lines = (line for text in texts for line in sentences(text[:_COMPARED_CHARS]))
         return [
             (line, wanted, frozenset() if self.thorough else key_words(line))
             for line in lines
@@ -109,7 +120,7 @@ def blank(episode: Episode, traces: Sequence[Trace]) -> Episode:
         return episode.model_copy(update={"reply": BLANK, "tools": (), "files": (), "changed": ()})
 
     def without(text: str, among: Sequence[Trace] = traces) -> str:
-        parts = sentences(text)
+        parts = sentences_and_breaks(text)
         parts[::2] = [
             BLANK if part.strip() and any(trace.covers(part, episode) for trace in among) else part
             for part in parts[::2]

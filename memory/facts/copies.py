@@ -21,7 +21,7 @@ _SHARED_WORDS = 0.6
 
 def states(note: Note, fact: Fact) -> bool:
     """Whether some sentence of the note says what the fact says."""
-    return any(_says(line, fact) for line in sentences(note.text[:_LONGEST_COMPARED_CHARS])[::2])
+    return any(_says(line, fact) for line in sentences(note.text[:_LONGEST_COMPARED_CHARS]))
 
 
 def is_copy(note: Note, fact: Fact) -> bool:
@@ -103,4 +103,4 @@ class CorrectedNotes(Part):
 
 
 def _dropped(old: Note, new: Note) -> str:
-    return " ".join(line for line in sentences(old.text)[::2] if line.rstrip(".") not in new.text).strip()
+    return " ".join(line for line in sentences(old.text) if line.rstrip(".") not in new.text).strip()

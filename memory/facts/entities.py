@@ -37,9 +37,9 @@ _ALIASES = {
 _ARTICLE = re.compile(r"^(?:the|our|this|my)\s+")
 # Between digits a separator is part of the value: 3.11 is not 31.1.
 _SEPARATOR = re.compile(r"(?<=[^\d\s_.-])[\s_.-]+(?=\S)|(?<=\d)[\s_.-]+(?=[^\d\s_.-])")
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_CJK_RUN = re.compile(f"[{_CJK}]+")
-_TOKEN = re.compile(rf"[{_CJK}]+|[.@]?[^\W{_CJK}](?:[^\W{_CJK}]|[\u0300-\u036f\u0900-\u0dff]|[./-](?=\w))*[+#]*")
+CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_CJK_RUN = re.compile(f"[{CJK}]+")
+_TOKEN = re.compile(rf"[{CJK}]+|[.@]?[^\W{CJK}](?:[^\W{CJK}]|[\u0300-\u036f\u0900-\u0dff]|[./-](?=\w))*[+#]*")
 _COINED = re.compile(r"[^\W\d_]{2,}(?:[-_][^\W_]+)+|[A-Z]?[a-z]{2,}(?:[A-Z][a-z]{2,})+|[A-Z][a-z]{3,}")
 _LONGEST_NAME_WORDS = 4
 _LONGEST_CJK_NAME = 8

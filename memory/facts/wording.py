@@ -39,7 +39,7 @@ def key_words(text: str) -> frozenset[str]:
     """Numbers and names. A sentence that lacks one of them gives another value, however alike the rest is."""
     return frozenset(
         entity_key(token)
-        for sentence in sentences(text)[::2]
+        for sentence in sentences(text)
         for place, token in enumerate(tokens(sentence))
         if any(map(str.isdigit, token)) or (place and token[0].isupper() and token != "I")
     )
@@ -107,5 +107,9 @@ def adds(text: str) -> bool:
 
 
 def sentences(text: str) -> list[str]:
+    return sentences_and_breaks(text)[::2]
+
+
+def sentences_and_breaks(text: str) -> list[str]:
     """Sentences at even positions and what parts them at odd ones, so that joining them gives `text` back."""
     return _SENTENCE_END.split(text)

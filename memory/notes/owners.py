@@ -3,6 +3,7 @@
 import uuid
 
 from ...core.records.base import GLOBAL, scope_owner
+from ...core.records.project import Project
 from ..store import Store
 from .names import checked_scope
 
@@ -30,16 +31,10 @@ class Owners:
         return next((owner for owner, known in self._scopes.items() if known == scope), scope_owner(scope))
 
     def _register(self, scope: str, remote: str) -> str:
-        project_id = uuid.uuid4().hex[:16]
+        projects, alias = self._store.projects, f"remote:{remote}"
         nowhere = self._store.paths.home / "not-cloned" / scope
-        with self._store.database.write() as connection:
-            if known := self._store.database.value(
-                "SELECT project_id FROM project_aliases WHERE alias = ?", (f"remote:{remote}",)
-            ):
-                project_id = known
-            else:
-                row = (project_id, scope.rpartition("/")[2], scope, str(nowhere))
-                connection.execute("INSERT INTO projects VALUES (?, ?, ?, ?)", row)
-                connection.execute("INSERT INTO project_aliases VALUES (?, ?)", (f"remote:{remote}", project_id))
+        with self._store.database.write():
+            project_id = projects.with_alias(alias) or uuid.uuid4().hex[:16]
+            projects.add(Project(id=project_id, name=scope.rpartition("/")[2], scope=scope, root=nowhere), [alias])
         self._scopes[project_id], self._by_remote[remote] = scope, project_id
         return project_id

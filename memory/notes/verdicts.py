@@ -4,9 +4,10 @@ import threading
 import uuid
 
 from ...core.api.notes import AskRecallStats, Band, MarkApplied, Marked, MarkedMany, MarkManyApplied, RecallStats
+from ...core.clock import DAY
 from ...core.records.note import Note
 from ..call import Call
-from ..marks import DAY, Marks
+from ..marks import Marks
 from ..redact import redact
 from ..store import Part, Store
 

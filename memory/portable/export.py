@@ -108,7 +108,7 @@ def _projects(store: Store) -> Iterator[layout.ProjectRow]:
             scope=project.scope,
             root=str(project.root),
             aliases=[row[0] for row in aliases],
-            former_scopes=store.database.state(f"former_scopes:{project.id}", []),
+            former_scopes=list(store.projects.former_scopes(project.id)),
             active_days=store.part(Marks).active_days(project.id),
         )
 

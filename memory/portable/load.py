@@ -12,6 +12,7 @@ from ...core.errors import BadInputError, LoreError
 from ...core.records.episode import Episode
 from ...core.records.fact import Fact
 from ...core.records.note import Note
+from ...core.records.project import Project
 from ...core.text import sniff_encoding
 from ..call import Call
 from ..facts.reconcile import settle
@@ -106,28 +107,20 @@ def _register(store: Store, project: layout.ProjectRow) -> str | None:
     """The project's id here, or None if it is excluded. A path alone does not join projects with other remotes."""
     if store.settings.excludes(Path(project.root)):
         return None
-    database = store.database
+    projects = store.projects
     remotes = [alias for alias in project.aliases if alias.startswith("remote:")]
-    with database.write() as connection:
-        sql = "SELECT project_id FROM project_aliases WHERE alias = ?"
-        known: list[str | None] = [database.value(sql, (alias,)) for alias in remotes]
-        has_remote = "SELECT 1 FROM project_aliases WHERE project_id = ? AND alias LIKE 'remote:%'"
-        known += [
-            owner
-            for alias in project.aliases
-            if (owner := database.value(sql, (alias,))) and not (remotes and database.value(has_remote, (owner,)))
-        ]
-        owner = project.id if store.projects.get(project.id) else next(filter(None, known), project.id)
-        row = (owner, project.name, names.checked_scope(project.scope), project.root)
-        connection.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?, ?)", row)
-        connection.executemany(
-            "INSERT OR IGNORE INTO project_aliases VALUES (?, ?)", [(a, owner) for a in project.aliases]
-        )
+    with store.database.write() as connection:
+        known = [*map(projects.with_alias, remotes)]
+        by_any_alias = filter(None, map(projects.with_alias, project.aliases))
+        known += [owner for owner in by_any_alias if not (remotes and projects.has_remote(owner))]
+        owner = project.id if projects.get(project.id) else next(filter(None, known), project.id)
+        scope = names.checked_scope(project.scope)
+        projects.add(Project(id=owner, name=project.name, scope=scope, root=Path(project.root)), project.aliases)
         connection.executemany(
             "INSERT OR IGNORE INTO active_days VALUES (?, ?)", [(owner, d) for d in project.active_days]
         )
-        if project.former_scopes and not database.state(f"former_scopes:{owner}"):
-            database.set_state(f"former_scopes:{owner}", project.former_scopes)
+        if project.former_scopes and not projects.former_scopes(owner):
+            projects.set_former_scopes(owner, project.former_scopes)
     return owner
 
 

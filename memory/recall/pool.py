@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.clock import DAY
 from ..embedding.encoder import Encoded, Floats
 from ..index.arrays import Mask, Rows, best, positions, with_room
 from ..index.catalog import NO_ROW, Catalog
@@ -23,7 +24,6 @@ _PER_SOURCE = 80
 _WITH_NEIGHBOURS = 20
 _SAMPLE = 96
 _PER_PHRASE = 40
-_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -152,6 +152,6 @@ def _timeliness(times: NDArray[np.float64], periods: list[Period]) -> Floats:
     timely = np.zeros(len(times), np.float32)
     for start, end in periods:
         away = np.maximum(start - times, times - end)
-        near = 0.5 * np.exp(-away.clip(min=0) / (3 * _DAY))
+        near = 0.5 * np.exp(-away.clip(min=0) / (3 * DAY))
         timely = np.maximum(timely, np.where((start <= times) & (times < end), 1, near), dtype=np.float32)
     return timely

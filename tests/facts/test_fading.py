@@ -2,10 +2,11 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from pi_lore.core.clock import DAY
 from pi_lore.core.errors import ConfirmationNeededError
 from pi_lore.core.records.episode import Episode
 from pi_lore.memory.facts.upkeep import Upkeep
-from pi_lore.memory.marks import DAY, Marks
+from pi_lore.memory.marks import Marks
 
 from tests.support.facts import teach
 

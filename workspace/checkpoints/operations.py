@@ -8,6 +8,7 @@ from typing import Literal
 
 from ...core.api.bridge import Entry
 from ...core.api.checkpoints import Checkpoint, CheckpointReply, CheckpointRequest, GitState
+from ...core.clock import DAY
 from ...core.errors import BadInputError, NotFoundError
 from ...core.git import GitError, run_git
 from ...core.text import one_line, well_formed
@@ -46,7 +47,7 @@ def _save(call: Call, kind: Literal["milestone", "automatic"], content: Checkpoi
         id=secrets.token_hex(4),
         kind=kind,
         at=call.now,
-        expires_at=call.now + _LIFE_DAYS[kind] * 86_400,
+        expires_at=call.now + _LIFE_DAYS[kind] * DAY,
         session_id=call.caller.session_id or "",
         description=_clean(content.task),
         progress=_clean(content.progress),

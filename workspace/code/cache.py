@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from ...core.clock import DAY
 from ...core.errors import StoreError
 from ...core.files import private_folder
 
@@ -18,7 +19,7 @@ _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _today() -> int:
-    return int(time.time() // 86_400)
+    return int(time.time() // DAY)
 
 
 class Cache:

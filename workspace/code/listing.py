@@ -51,6 +51,10 @@ def _stamp_of(path: str, now: int, look: _Stat = os.stat) -> Stamp:
         return _MISSING
 
 
+def _stat_by_name(root: Path, path: str, *, follow_symlinks: bool = True) -> os.stat_result:
+    return (root / path).stat(follow_symlinks=follow_symlinks)
+
+
 @contextmanager
 def _stat_within(root: Path) -> Generator[_Stat]:
     """`os.stat` for paths from `root`. Where the system can, it is kept open, which saves looking it up each time."""
@@ -60,7 +64,7 @@ def _stat_within(root: Path) -> Generator[_Stat]:
     except OSError as error:
         raise BadInputError(f"{root} cannot be read: {error.strerror}. Go to a project's folder.") from error
     if opened is None:
-        yield lambda path, **options: (root / path).stat(**options)
+        yield partial(_stat_by_name, root)
         return
     try:
         yield partial(os.stat, dir_fd=opened)

@@ -2,10 +2,8 @@
 
 import re
 
-from ...memory.redact import MASK, mask_secrets
+from ...memory.redact import KEY_HEADER, MASK, PRIVATE_KEY, mask_secrets
 
-_KEY_HEADER = re.compile(r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)")
-_KEY = re.compile(rf"{_KEY_HEADER.pattern}((?:[^-]++|-(?!----))*+)")
 _BASE_64 = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{4,}")
 _BETWEEN_LINES = re.compile(r"(?:\\[rn]|\W){1,200}")
 _SHORTEST_LINE = 16
@@ -14,12 +12,12 @@ _LONGEST_NAME = 40
 
 def without_private_keys(text: str) -> str:
     """For a whole file, since a part of it could start inside a key, where nothing says what it is."""
-    return _KEY.sub(lambda key: key[1] + _blanked(key[2]), text) if "PRIVATE KEY" in text else text
+    return PRIVATE_KEY.sub(lambda key: key[1] + _blanked(key[2]), text) if "PRIVATE KEY" in text else text
 
 
 def mask_in_place(text: str) -> str:
     """Given a key's header, `mask_secrets` would join all the lines up to its end into one."""
-    return "".join(map(mask_secrets, _KEY_HEADER.split(without_private_keys(text))))
+    return "".join(map(mask_secrets, KEY_HEADER.split(without_private_keys(text))))
 
 
 def _blanked(body: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, cast
 
 from ...core.api.bridge import BLOCK_MESSAGE, Entry
+from ...memory.transcripts.steps import as_object, blocks_of, text_of
 
 SPEAKER = re.compile(
     r"(?im)^(?:#{1,4} (user|human|assistant|ai)[ \t]*:?[ \t]*$"
@@ -23,26 +24,12 @@ class Step(NamedTuple):
     failed: bool = False
 
 
-def _object(value: object) -> Entry:
-    return cast("Entry", value) if isinstance(value, dict) else {}
-
-
-def _blocks(content: object) -> list[Entry]:
-    if isinstance(content, list):
-        return [_object(block) for block in cast("list[object]", content)]
-    return [{"type": "text", "text": content}] if isinstance(content, str) else []
-
-
-def _text(content: object) -> str:
-    return "\n".join(str(block.get("text", "")) for block in _blocks(content) if block.get("type") == "text")
-
-
 def steps_of_messages(messages: Sequence[Entry]) -> Iterator[Step]:
     """Takes bare messages, or the session entries that hold them."""
     calls: dict[str, tuple[str, str]] = {}
     for entry in messages:
-        message = _object(entry.get("message")) or entry
-        role, text = message.get("role"), _text(message.get("content"))
+        message = as_object(entry.get("message")) or entry
+        role, text = message.get("role"), text_of(message.get("content"))
         if message.get("customType") == BLOCK_MESSAGE or message.get("excludeFromContext"):
             continue
         if role == "user" and (typed := _ATTACHED.sub("", text).strip()):
@@ -57,14 +44,14 @@ def steps_of_messages(messages: Sequence[Entry]) -> Iterator[Step]:
             yield Step("tool", output, "bash", command, bool(message.get("exitCode")))
         elif role in ("compactionSummary", "branchSummary"):
             yield Step("summary", str(message.get("summary", "")))
-        for block in _blocks(message.get("content")):
+        for block in blocks_of(message.get("content")):
             if block.get("type") in ("toolCall", "tool_use"):
-                arguments = _object(block.get("arguments") or block.get("input"))
+                arguments = as_object(block.get("arguments") or block.get("input"))
                 target = arguments.get("path") or arguments.get("file_path") or arguments.get("command") or ""
                 calls[str(block.get("id"))] = (str(block.get("name", "")).lower(), str(target))
             elif block.get("type") == "tool_result":
                 tool, target = calls.get(str(block.get("tool_use_id")), ("", ""))
-                yield Step("tool", _text(block.get("content")), tool, target, bool(block.get("is_error")))
+                yield Step("tool", text_of(block.get("content")), tool, target, bool(block.get("is_error")))
 
 
 def _json(text: str) -> Any:
@@ -79,10 +66,10 @@ def messages_in(text: str) -> list[Entry]:
     if not text.lstrip().startswith(("[", "{")):
         return []
     whole = _json(text)
-    listed = _object(whole).get("messages", whole)
+    listed = as_object(whole).get("messages", whole)
     values = cast("list[object]", listed) if isinstance(listed, list) else map(_json, text.split("\n"))
-    entries = [_object(value) for value in values]
-    has_roles = any((_object(entry.get("message")) or entry).get("role") == "user" for entry in entries)
+    entries = [as_object(value) for value in values]
+    has_roles = any((as_object(entry.get("message")) or entry).get("role") == "user" for entry in entries)
     return entries if has_roles else []
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ...core.api.bridge import Entry
 from ...core.text import one_line
 from ...memory.redact import redact
+from ...memory.transcripts.shell import written_files
 from .dialogue import Step, steps_of_messages
 from .line_dedup import ERROR
 from .sentences import sentences
@@ -36,9 +37,6 @@ _PATH = re.compile(
 )
 _STILL_BROKEN = re.compile(r"(?i)\b(?:still|currently|now) (?:\w+ )?(?:fail|broken|crash|error)|\w(?:Error|Exception):")
 _MENDED = re.compile(r"(?i)\b(?:all (?:\w+ ){0,2}(?:pass|green)|(?:is|are) (?:now )?(?:fixed|resolved)|works now)")
-_SHELL_WRITE = re.compile(
-    r"(?:^|&&|;|\n)\s*(?:(?:git )?(?:mv|rm)|cp|touch|sed -i)\s([^&;|\n]*)|(?<![\d=-])>>? ?([\w./-]+\.\w+)"
-)
 _LOOKS_ONLY = frozenset(
     {"cd", "echo", "grep", "rg", "ls", "cat", "head", "tail", "find", "which", "test", "wc", "diff"}
 )
@@ -208,10 +206,9 @@ def _see_tool(digest: Digest, step: Step) -> None:
     if step.tool in _WRITING_TOOLS and step.target:
         digest.files = [*(path for path in digest.files if not f"/{step.target}".endswith(f"/{path}")), step.target]
     elif step.tool == "bash":
-        for arguments, redirected in _SHELL_WRITE.findall(step.target.partition("<<")[0]):
-            for path in [redirected] if redirected else _PATH.findall(_QUOTED.sub("", arguments)):
-                if not any(known.endswith(path) for known in digest.files):
-                    digest.files.append(path)
+        for path in written_files(step.target):
+            if not path.startswith("/dev/") and not any(f"/{known}".endswith(f"/{path}") for known in digest.files):
+                digest.files.append(path)
 
 
 def _carry(digest: Digest, summary: str) -> None:
