@@ -51,9 +51,10 @@ class NotesKeeper(Part):
         if self._watched != (root, root.stat().st_ino):
             self._watch(root)
         self._notes.refresh(self._watcher.take() if self._watcher else None)
-        if self._notes.repository.commits_until_tidy <= 0:
+        repository = self._notes.repository  # this may wait for the notes' lock, so it comes before the other
+        if repository.commits_until_tidy <= 0:
             with self._notes.transfer_lock:
-                self._notes.repository.tidy()
+                repository.tidy()
         return _POLL_SECONDS if self._watcher is None or self._notes.owes_commit else None
 
     def _watch(self, root: Path) -> None:

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Collection, Sequence
 
-from ...core.errors import LoreError
+from ...core.errors import LoreError, StoreError
 from ...core.records.episode import Episode
 from ...core.records.memory import Memory
 from ...core.records.note import Note
@@ -47,7 +47,7 @@ def _purge_repository(notes: Notes, erased: Sequence[Memory]) -> list[str]:
             _leave_tombstones(notes, erased)
             return _purge_history(notes, erased) if repository.exists and repository.resolve("HEAD") else []
     except LoreError as error:
-        return [f"The git history of {notes.root} could not be cleaned. {error} Then erase again."]
+        raise StoreError(f"The git history of {notes.root} could not be cleaned. {error}") from error
 
 
 def _handoffs_erased_with_them(notes: Notes) -> list[Episode]:

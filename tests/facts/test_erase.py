@@ -210,3 +210,15 @@ def test_an_erase_that_could_not_clear_a_file_is_finished_at_the_next_start(lore
     lore.store.part(Eraser)
     wait_for(lambda: not lore.store.database.state("unfinished_erase"), "the erase")
     assert places(lore) == set()
+
+
+def test_an_erase_that_git_refused_is_finished_at_the_next_start(lore):
+    note = lore.run("remember", text=f"The vault passphrase hint is {WORD}.", name="vault")
+    lock = lore.store.paths.notes / ".git" / "index.lock"
+    lock.touch()
+    assert "could not be cleaned" in lore.run("forget", id=note.id, erase=True, yes=True).render()
+    lock.unlink()
+    lore.restart()
+    lore.store.part(Eraser)
+    wait_for(lambda: not lore.store.database.state("unfinished_erase"), "the erase")
+    assert places(lore) == set()

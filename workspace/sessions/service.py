@@ -113,10 +113,7 @@ class Sessions(Part):
                     turns.append(message.turn_id)
             self._withholding.withhold(turns)
             self._start_empty()
-            try:
-                self._cache.clear()
-            except OSError as error:
-                return [f"The session index in {self.store.paths.cache} ({error.strerror}). Delete that folder."]
+            self._cache.clear()
         return []
 
     def _start_empty(self) -> None:
