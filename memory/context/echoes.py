@@ -15,7 +15,7 @@ _MOST_TERMS = 40
 
 
 def echoes(store: Store, ending: Episode, terms: Collection[str], count: int) -> dict[str, float]:
-    """The best `count` later episodes, each with the share of `terms` that it holds, weighted by rarity."""
+    """The best `count` later episodes of other sessions, and of its own, each with the share of `terms` it holds."""
     with store.part(Index).searching() as mirror, mirror.catalog.lock:
         catalog = mirror.catalog
         if ending.id not in catalog.row_of:
@@ -33,4 +33,7 @@ def echoes(store: Store, ending: Episode, terms: Collection[str], count: int) ->
             catalog.postings.score([key for _, key in rarest], later).holders, weights, strict=True
         ):
             held[holders] += weight
-        return {catalog.ids[row]: held.item(row) / sum(weights) for row in best(held, count).tolist() if held[row]}
+        is_own = catalog.sessions[:rows] == catalog.sessions[catalog.row_of[ending.id]]
+        own = np.flatnonzero(is_own & later)
+        chosen: list[int] = [*best(held * ~is_own, count).tolist(), *own[best(held[own], count)].tolist()]
+        return {catalog.ids[row]: held.item(row) / sum(weights) for row in chosen if held[row]}

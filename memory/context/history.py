@@ -1,5 +1,7 @@
 """Choosing the history that a prompt needs: what passes the gate, and how each thread ended."""
 
+from itertools import filterfalse
+
 from ...core.records.episode import Episode
 from ...core.records.project import Project
 from ..call import Call
@@ -10,7 +12,7 @@ from ..recall.types import Query, Ranking
 from .draft import Draft
 from .gate import Gate, Judged
 from .projects import named_projects
-from .prompt import Reading, topic_words
+from .prompt import Reading, is_filler, topic_words
 from .threads import Thread, Threads, is_pleasantry
 
 _CANDIDATES = 24
@@ -51,17 +53,24 @@ def add_history(draft: Draft, reading: Reading, spent_share: float) -> None:
 
 
 def _judge_here(draft: Draft, reading: Reading, spent_share: float) -> tuple[Reading, list[Judged]]:
-    """A follow-up with words of its own keeps the borrowed topic only if a memory is about both."""
+    """A follow-up that may be a new topic keeps the borrowed one only if a memory is about both."""
     ranking = _search(draft, reading, draft.call.project)
     gate = Gate(ranking, reading)
     draft.bar = gate.bar(spent_share)
+    own_words = [word for word in reading.own_words if word in ranking.terms]
+    # "Add tests too" is not about any other tests.
+    judged = [one for one in gate.judge() if not _holds_only(one, own_words)]
     if reading.alone is None:
-        return reading, gate.judge()
-    own_words = [word for word in topic_words(reading.alone.query) if word in ranking.terms]
-    about_both = [one for one in gate.judge() if _holds_all(one, own_words)]
+        return reading, judged
+    about_both = [one for one in judged if _holds_all(one, own_words)]
     if any(one.relevance >= draft.bar for one in about_both):
         return reading, about_both
     return _judge_here(draft, reading.alone, spent_share)
+
+
+def _holds_only(judged: Judged, words: list[str]) -> bool:
+    shared = set(filterfalse(is_filler, judged.hit.shared_terms))
+    return bool(shared) and shared.issubset(words)
 
 
 def _holds_all(judged: Judged, words: list[str]) -> bool:

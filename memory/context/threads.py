@@ -15,7 +15,8 @@ from ..index.service import Index
 from ..index.terms import terms
 from ..store import Store
 from .echoes import echoes
-from .prompt import answers, may_object, topic_words
+from .prompt import topic_words
+from .replies import answers, may_object, refers_to_the_talk
 
 _TURNS_AHEAD = 16
 _MOST_DETOURS = 2
@@ -30,6 +31,7 @@ _ON_TOPIC, _ON_TOPIC_MARGIN = 0.33, 0.05
 # For a matter taken up again, their likeness plus the share of the earlier ending's words that the later one holds:
 _SAME_MATTER, _SAME_MATTER_MARGIN = 0.75, 0.5
 _FEWEST_FOR_USUAL = 4
+_FEWEST_WORDS_OF_A_DECISION = 3
 
 # Brings the overlap of two turns' words to about the scale of their cosine.
 _WORDS_TO_COSINE = 2.5
@@ -79,6 +81,7 @@ class Threads:
         for turn in (turns[memory_id] for memory_id in shares if memory_id in turns):
             if (
                 _is_kept_turn(turn)
+                and (turn.session_id != last.session_id or _revises(turn, thread))
                 and shares[turn.id] + max(self._likeness(turn, first), self._likeness(turn, last)) >= needed
             ):
                 starts.setdefault(turn.session_id, turn)
@@ -95,7 +98,11 @@ class Threads:
             if is_pleasantry(turn):
                 continue
             is_answer = not detours and _is_answer(turn, turns[-1])
-            if not (is_answer or may_object(turn.prompt)) and turns[-1].changed and turns[-1].outcome == "finished":
+            if (
+                not (is_answer or _may_reopen(turn, turns[-1]))
+                and turns[-1].changed
+                and turns[-1].outcome == "finished"
+            ):
                 break  # the work was done, and nobody objected
             if not is_answer and max(self._likeness(turn, earlier) for earlier in turns) < needed:
                 detours += 1
@@ -134,9 +141,26 @@ def is_pleasantry(turn: Episode) -> bool:
     return len(topic_words(turn.prompt)) + len(topic_words(turn.reply)) < _FEWEST_TOPIC_WORDS
 
 
+def _revises(turn: Episode, thread: Thread) -> bool:
+    """Within a session the next steps repeat a decision's words too. A revision names it and changes its files."""
+    first, last = thread.turns[0], thread.turns[-1]
+    if not _change_one_file(turn, last):
+        return False
+    decided = set(terms(last.reply[-_COMPARED_CHARS:])) - set(terms(first.prompt[:_COMPARED_CHARS]))
+    return len(decided.intersection(terms(turn.prompt[:_COMPARED_CHARS]))) >= _FEWEST_WORDS_OF_A_DECISION
+
+
 def _is_answer(turn: Episode, before: Episode) -> bool:
-    reworks = may_object(turn.prompt) and not set(turn.changed).isdisjoint(before.changed)
+    reworks = may_object(turn.prompt) and _change_one_file(turn, before)
     return reworks or answers(turn.prompt) or not topic_words(turn.prompt)
+
+
+def _may_reopen(turn: Episode, finished: Episode) -> bool:
+    return may_object(turn.prompt) or (refers_to_the_talk(turn.prompt) and _change_one_file(turn, finished))
+
+
+def _change_one_file(one: Episode, other: Episode) -> bool:
+    return not set(one.changed).isdisjoint(other.changed)
 
 
 def _is_kept_turn(memory: Memory) -> TypeGuard[Episode]:

@@ -41,8 +41,12 @@ def find_periods(text: str, now: float, zone: tzinfo) -> tuple[list[Period], str
         for found in list(pattern.finditer(text)):
             try:
                 days = read({name: value.lower() for name, value in found.groupdict("").items()}, today)
-                if bound := found["bound"]:
-                    days = _from_or_until(bound.lower(), days, today)
+                # What came just before a date is usually told on it.
+                is_date = bool(found.groupdict().get("day"))
+                if (bound := (found["bound"] or "").lower()) == "since":
+                    days = days[0], max(days[1], today + timedelta(1))
+                elif bound == "before" and not is_date:
+                    days = days[0] - _LONG_AGO, days[0]
             except (ValueError, OverflowError, KeyError):  # such as 31 February
                 continue
             periods.append(Period(*(datetime.combine(day, time(), zone).timestamp() for day in days)))
@@ -52,14 +56,6 @@ def find_periods(text: str, now: float, zone: tzinfo) -> tuple[list[Period], str
 
 def names_a_time(text: str) -> bool:
     return any(pattern.search(text) for pattern, _ in _FORMS)
-
-
-def _from_or_until(bound: str, days: Days, today: date) -> Days:
-    """What came before one day is usually told on it, so that stays the day."""
-    first, after = days
-    if bound == "since":
-        return first, max(after, today + timedelta(1))
-    return days if after - first == timedelta(1) else (first - _LONG_AGO, first)
 
 
 def _one_day(day: date) -> Days:

@@ -43,6 +43,11 @@ def test_a_store_with_one_turn_can_answer_and_stay_silent(chat, ask):
         ("is the dev server up?", "live state"),
         ("are the tests still failing?", "live state"),
         ("did we push?", "live state"),
+        ("did the tests after the rebase pass?", "live state"),
+        ("is email required to sign up?", "topic"),
+        ("is there a reason the checkout test keeps failing?", "topic"),
+        ("does the linter run on staged files?", "topic"),
+        ("where were we up to?", "resume"),
         ("thanks, that fixed it", "chatter"),
         ("good morning, what should we do?", "chatter"),
         ("how should retry work?", "topic"),
@@ -213,9 +218,9 @@ def test_a_short_new_topic_is_not_taken_for_the_last_one(chat, ask, prompt):
 
 
 def test_a_follow_up_with_a_word_of_its_own_gets_what_is_about_both(chat, ask):
-    chat(("Move the billing api behind the proxy on staging.", "It listens on port 8443 there now."))
-    chat(("Reseed staging.", "Staging has the demo customers again."), days_ago=5)
-    block = ask("what about staging?", visible=[{"timestamp": 1, "text": "which port does the billing api use?"}])
+    chat(("Move the billing api behind the proxy on QA.", "It listens on port 8443 there now."))
+    chat(("Reseed QA.", "QA has the demo customers again."), days_ago=5)
+    block = ask("what about QA?", visible=[{"timestamp": 1, "text": "which port does the billing api use?"}])
     assert "8443" in block
     assert "demo customers" not in block
 
@@ -223,7 +228,7 @@ def test_a_follow_up_with_a_word_of_its_own_gets_what_is_about_both(chat, ask):
 def test_a_follow_up_borrows_from_a_short_prompt(chat, ask):
     chat(WEBHOOKS)
     chat(("getUserById returns deleted users.", "getUserById now filters on deleted_at."), days_ago=4)
-    earlier = ["make the Stripe webhook handler ignore repeats", "fix getUserById"]
+    earlier = ["make the Stripe webhook handler ignore repeats", "fix getUserById", "run tests"]
     block = ask("do the same for the other one", visible=[{"timestamp": 1, "text": text} for text in earlier])
     assert "deleted_at" in block
     assert "unique column" not in block
@@ -238,3 +243,17 @@ def test_a_projects_name_counts_beside_chinese_and_not_in_a_path_of_this_one(cha
     assert "two parcels" in ask("deduplicate Stripe webhooks as in ../atlas-service/hooks.ts")
     assert "two parcels" in ask("atlas-service是怎么处理Stripe webhook的?")
     assert "health check" not in ask("what do you remember about atlas-service?")
+
+
+@pytest.mark.parametrize("prompt", ["add tests too", "what about errors?", "on Android too", "make it bigger too"])
+def test_an_everyday_follow_up_brings_no_other_topic(chat, ask, prompt):
+    chat(("The checkout tests fail on Node 22.", "The tests needed fake timers."))
+    chat(("The Android build fails with Gradle errors.", "Raised the Android Gradle plugin."), days_ago=4)
+    chat(("Make the logo bigger.", "The logo is 64 px."), days_ago=5)
+    assert not ask(prompt, visible=[{"timestamp": 1, "text": "make the Stripe webhook handler ignore repeats"}])
+
+
+@pytest.mark.usefixtures("one_day")
+def test_a_time_word_in_passing_does_not_bring_that_day(chat, ask):
+    chat(WEBHOOKS, days_ago=1)
+    assert not ask("what happened? it worked yesterday")

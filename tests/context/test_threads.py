@@ -87,11 +87,17 @@ def test_an_objection_to_finished_work_is_the_ending(chat, ask, objection):
     assert block.index("freezegun") < block.index("retry decorator")
 
 
-@pytest.mark.parametrize("following", ["Don't forget the changelog entry.", "Add a test for gift wrapping."])
-def test_other_work_after_finished_work_is_no_ending(lore, chat, ask, following):
-    [first] = chat(FLAKY, changed=("test_checkout.py",))
-    changed = ("CHANGELOG.md",) if "changelog" in following else first.changed
-    lore.add_episode(following, "Wrote the new lines.", at=first.at + 60, session_id=first.session_id, changed=changed)
+@pytest.mark.parametrize(
+    "following",
+    [
+        "Don't forget the changelog entry.",
+        "Add a test for gift wrapping.",
+        "The coupon test does not check the wrong code.",
+        "Great, no more errors. Now cover gift wrapping.",
+    ],
+)
+def test_other_work_after_finished_work_is_no_ending(chat, ask, following):
+    chat(FLAKY, (following, "Wrote the new lines."), changed=("test_checkout.py",))
     block = ask("the checkout test is timing out in CI again")
     assert "retry decorator" in block
     assert 'thread="end"' not in block
@@ -116,3 +122,16 @@ def test_a_long_ending_shows_what_matched_and_its_conclusion(chat, ask):
     block = ask("what TTL do rollback snapshots have?")
     assert "36 hours" in block
     assert "deploy.md" in block
+
+
+def test_the_steps_that_follow_a_decision_do_not_hide_its_amendment(lore, chat, ask):
+    *_, last = chat(*THUMBNAILS, days_ago=30, changed=("images.py",))
+    for number, step in enumerate(("Write the commit message", "Add a changelog entry", "Update the README") * 2, 1):
+        place = {"at": last.at + 60 * number, "session_id": last.session_id}
+        lore.add_episode(
+            f"{step} for the release.", "Wrote: images are rendered at 640 px as WebP, quality 80.", **place
+        )
+    chat(("The 640 px WebP images fail in the mail client.", "Product images are PNG now, still 640 px."), days_ago=2)
+    block = ask(REPORT)
+    assert block.count("taken up later") == 1
+    assert block.index("are PNG now") < block.index("WebP, quality 80")
