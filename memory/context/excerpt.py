@@ -22,7 +22,7 @@ def excerpt(text: str, tokens: int, passage: str = "", terms: Collection[str] = 
     start = None if with_end else _best_start(text, size, passage, terms)
     if start is None:
         end = len(text) - size * 2 // 3
-        start = _best_start(text[:end], size // 3, passage, terms) or 0
+        start = (_best_start(text[:end], size // 3, passage, terms) or 0) if with_end else 0
         return f"{_GAP if start else ''}{_window(text, start, size // 3)}{_GAP}{_window(text, end, size)}".strip()
     return f"{_GAP if start else ''}{_window(text, start, size)}{_GAP if start + size < len(text) else ''}".strip()
 

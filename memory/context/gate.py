@@ -7,7 +7,7 @@ whatever else ties it to the prompt: a code name, an entity, a date.
 import math
 import re
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
 from ...core.records.episode import Episode
 from ..embedding.foreign import FOREIGN_GRAMMAR
@@ -73,7 +73,7 @@ class Gate:
             for word, holders in ranking.terms.items()
             if not is_filler(word)
         }
-        self._asks_for_anything = is_any_activity(term for word in self._words for term in terms(word))
+        self._asks_only_when = bool(ranking.period) and is_any_activity(chain.from_iterable(map(terms, self._words)))
         opening = typed_first(reading.query)[:_NAME_CHARS]
         self._identifiers = _as_terms(_IDENTIFIER.findall(opening))
         self._names = self._identifiers | _as_terms(_ERROR_CODE_OR_FILE.findall(opening))
@@ -92,7 +92,7 @@ class Gate:
     def _relevance(self, hit: Hit) -> float:
         period, asked = self._ranking.period, self._reading.asks_about_the_past
         in_period = asked and period is not None and period[0] <= hit.memory.at < period[1]
-        if period and self._asks_for_anything:
+        if self._asks_only_when:
             return _ONLY_THE_PERIOD * in_period
         meaning = 0 if hit.cosine is None else hit.cosine - self._chance
         entity = _NAMED_ENTITY / hit.hops if hit.hops else 0

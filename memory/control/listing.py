@@ -8,7 +8,7 @@ from ...core.errors import BadInputError
 from ...core.records.base import GLOBAL, MemoryKind
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory, memory_from_json
-from ...core.records.note import tag_key
+from ...core.records.note import Note, tag_key
 from ...core.records.project import Project
 from ..call import Call
 from ..facts.entities import entities_of, entity_key
@@ -180,8 +180,10 @@ class _Selection:
         tag, category = self.request.tag, self.request.category
         if memory.kind == "episode":
             return True
-        if memory.kind == "fact":
-            has_tag = entity_key(tag) in entities_of(memory)
-        else:
-            has_tag = tag_key(tag) in map(str.casefold, memory.tags)
-        return (has_tag or not tag) and category in ("", memory.category)
+        return (not tag or _has_tag(memory, tag)) and category in ("", memory.category)
+
+
+def _has_tag(memory: Fact | Note, tag: str) -> bool:
+    if isinstance(memory, Fact):
+        return entity_key(tag) in entities_of(memory)
+    return tag_key(tag) in map(str.casefold, memory.tags)

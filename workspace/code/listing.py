@@ -59,8 +59,9 @@ def _stat_by_name(root: Path, path: str, *, follow_symlinks: bool = True) -> os.
 def _stat_within(root: Path) -> Generator[_Stat]:
     """`os.stat` for paths from `root`. Where the system can, it is kept open, which saves looking it up each time."""
     try:
-        os.scandir(root).close()
         opened = os.open(root, os.O_RDONLY | os.O_DIRECTORY) if os.stat in os.supports_dir_fd else None
+        if opened is None:
+            os.scandir(root).close()  # to fail as opening it would
     except OSError as error:
         raise BadInputError(f"{root} cannot be read: {error.strerror}. Go to a project's folder.") from error
     if opened is None:
