@@ -102,11 +102,14 @@ class Eraser(Part):
         parts = [(kind.__name__, lambda kind=kind: store.part(kind).purge(doomed)) for kind in _PURGED_BY_ID]
         copies = ("the backups", lambda: erase_from_copies(store, doomed))
         unreached, failures = _attempt([*parts, copies, ("the journal", lambda: store.database.scrub() or [])])
-        cleared = set[str]() if failures else {memory.id for memory in doomed}
-        store.database.set_state(_UNFINISHED, [i for i in store.database.state(_UNFINISHED, []) if i not in cleared])
-        if not store.database.state(_UNFINISHED):
+        if failures:
+            return [*unreached, *failures]
+        cleared = {memory.id for memory in doomed}
+        left = [memory_id for memory_id in store.database.state(_UNFINISHED, []) if memory_id not in cleared]
+        store.database.set_state(_UNFINISHED, left)
+        if not left:
             store.report(_PROBLEM, None)
-        return [*unreached, *failures]
+        return unreached
 
     def _finish(self) -> None:
         doomed = [remains_of(self.store, memory_id) for memory_id in self.store.database.state(_UNFINISHED, [])]

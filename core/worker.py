@@ -31,7 +31,7 @@ class Worker:
     def wake(self) -> None:
         self._woken.set()
 
-    def stop(self, timeout: float = 5) -> None:
+    def stop(self, timeout: float) -> None:
         self.stopping.set()
         self._woken.set()
         self._thread.join(timeout)

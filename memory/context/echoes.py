@@ -15,7 +15,10 @@ _MOST_TERMS = 40
 
 
 def echoes(store: Store, ending: Episode, terms: Collection[str], count: int) -> dict[str, float]:
-    """The best `count` later episodes of other sessions, and of its own, each with the share of `terms` it holds."""
+    """The best `count` later episodes of other sessions, and as many of its own.
+
+    Each comes with the share of `terms` that it holds, weighted by rarity.
+    """
     with store.part(Index).searching() as mirror, mirror.catalog.lock:
         catalog = mirror.catalog
         if ending.id not in catalog.row_of:

@@ -38,8 +38,9 @@ def add_history(draft: Draft, reading: Reading, spent_share: float) -> None:
     for project in named or [call.project]:
         if _asks_only_about(reading, project):
             _add_overview(draft, project)
-            # Here, a part of another project's name would match by chance.
-            judged = [one for one in judged if not named or _holds_all(one, topic_words(project.name))]
+            if named:  # here, a part of the other project's name would match by chance
+                name = topic_words(project.name)
+                judged = [one for one in judged if _holds_all(one, name)]
     for project in named:
         theirs = Gate(_search(draft, reading, project), reading).judge(project.name)
         judged = [one for one in theirs if not call.project.sees(one.hit.memory.owner)] + judged

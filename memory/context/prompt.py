@@ -108,12 +108,14 @@ def read_prompt(prompt: str, earlier: Sequence[str] = ()) -> Reading:
     if not (topic or about_a_time or _REPEATS_A_TASK.search(head)):
         return Reading("chatter", prompt)
     own = Reading("topic" if topic or about_a_time else "chatter", prompt, about_the_past, is_reply=is_reply)
-    is_follow_up = len(topic) <= _FOLLOW_UP_TOPIC_WORDS and _POINTS_BACK.search(head) and not about_a_time
-    if lender := next(filter(_has_a_topic_to_lend, reversed(earlier)), None) if is_follow_up else None:
-        query = f"{' '.join(topic)} {lender}".strip()
-        alone = own if topic and _may_stand_alone(prompt, head) else None
-        return Reading("follow-up", query, about_the_past, own_words=tuple(topic), alone=alone)
-    return own
+    if about_a_time or len(topic) > _FOLLOW_UP_TOPIC_WORDS or not _POINTS_BACK.search(head):
+        return own
+    lender = next(filter(_has_a_topic_to_lend, reversed(earlier)), None)
+    if lender is None:
+        return own
+    query = f"{' '.join(topic)} {lender}".strip()
+    alone = own if topic and _may_stand_alone(prompt, head) else None
+    return Reading("follow-up", query, about_the_past, own_words=tuple(topic), alone=alone)
 
 
 def _may_stand_alone(prompt: str, head: str) -> bool:

@@ -165,11 +165,11 @@ class Notes(Part):
             name = self._free_name(note.scope, note.name) if holder and holder.id != note.id else note.name
             return self._save(masked(note).model_copy(update={"name": name, "at": now}), "restore", now, actor, change)
 
-    def delete(self, note: Note, now: float, change: Change | None = None, actor: str = "user") -> None:
+    def delete(self, note: Note, now: float, change: Change | None = None) -> None:
         """Forget a note: its file goes, and a tombstone keeps it from coming back by sync or import."""
-        self.delete_many([note], now, change, actor)
+        self.delete_many([note], now, change)
 
-    def delete_many(self, notes: Sequence[Note], now: float, change: Change | None = None, actor: str = "user") -> None:
+    def delete_many(self, notes: Sequence[Note], now: float, change: Change | None = None) -> None:
         with self.lock:
             paths = [path for note in notes if (path := self.mirror.path_of(note.id))]
             self.refresh(paths)
@@ -178,7 +178,7 @@ class Notes(Part):
             }
             files |= dict.fromkeys(paths)
             self.repository.write(files)
-            with nullcontext(change) if change else self.store.journal.change("forget", at=now, actor=actor) as change:
+            with nullcontext(change) if change else self.store.journal.change("forget", at=now, actor="user") as change:
                 self.mirror.record(change, self.mirror.read(paths))
                 for note in notes:
                     if not self.store.journal.is_buried(note.id):

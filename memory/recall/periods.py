@@ -39,14 +39,9 @@ def find_periods(text: str, now: float, zone: tzinfo) -> tuple[list[Period], str
     periods: list[Period] = []
     for pattern, read in _FORMS:
         for found in list(pattern.finditer(text)):
+            parts = {name: value.lower() for name, value in found.groupdict("").items()}
             try:
-                days = read({name: value.lower() for name, value in found.groupdict("").items()}, today)
-                # What came just before a date is usually told on it.
-                is_date = bool(found.groupdict().get("day"))
-                if (bound := (found["bound"] or "").lower()) == "since":
-                    days = days[0], max(days[1], today + timedelta(1))
-                elif bound == "before" and not is_date:
-                    days = days[0] - _LONG_AGO, days[0]
+                days = _bounded(read(parts, today), parts, today)
             except (ValueError, OverflowError, KeyError):  # such as 31 February
                 continue
             periods.append(Period(*(datetime.combine(day, time(), zone).timestamp() for day in days)))
@@ -56,6 +51,14 @@ def find_periods(text: str, now: float, zone: tzinfo) -> tuple[list[Period], str
 
 def names_a_time(text: str) -> bool:
     return any(pattern.search(text) for pattern, _ in _FORMS)
+
+
+def _bounded(days: Days, parts: dict[str, str], today: date) -> Days:
+    first, after = days
+    if parts["bound"] == "since":
+        return first, max(after, today + timedelta(1))
+    # What came just before a date is usually told on it.
+    return (first - _LONG_AGO, first) if parts["bound"] == "before" and not parts.get("day") else days
 
 
 def _one_day(day: date) -> Days:
