@@ -85,3 +85,9 @@ def test_the_command_line(cli):
 
     assert "Add --yes" in cli.run("forget", note, "--erase", check=False).stderr
     assert cli.run("compress", stdin="short\n").stdout == "short\n"
+
+
+def test_the_skill_prints_without_its_front_matter(cli):
+    printed = cli.run("skill").stdout
+    assert "memory_recall" in printed
+    assert "description:" not in printed

@@ -169,3 +169,9 @@ def test_no_text_grows_or_vanishes(pieces):
     text = "".join(pieces) * (900 // len("".join(pieces)) + 1)
     for strategy in (None, "code_structure", "conversation_summary", "line_dedup", "hierarchical"):
         assert 0 < len(compress_text(text, strategy).text) <= len(text) + 3
+
+
+def test_a_summary_names_the_files_that_a_command_wrote_and_no_others():
+    command = "cp src/a.py src/b.py && cd sub && touch x.py 2>/dev/null; date | tee out.md"
+    summary = summarise_for_compaction([said("user", "Port the importer."), *used("bash", command=command)], None)
+    assert "## Files changed\n- src/b.py\n- sub/x.py\n- sub/out.md\n\n" in summary

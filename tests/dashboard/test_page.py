@@ -177,3 +177,27 @@ def test_the_menu_switches_projects_even_to_one_that_is_not_on_this_machine(page
     page.get_by_role("link", name="Overview").click()
     expect(page.locator(".tiles .card", has_text="Episodes").locator("b")).to_have_text("1")
     assert [project.name for project in lore.store.projects.all()] == ["blog", "shop", "zoo"]
+
+
+def test_it_follows_the_theme_fits_a_narrow_window_and_works_by_keyboard(page, lore):
+    teach(lore, "api", "port", "3000")
+    lore.run("turn-start", prompt="Which port does the api use?")
+    page.set_viewport_size({"width": 400, "height": 800})
+    visit(page, lore, "overview")
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("html")).to_have_css("color-scheme", scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+
+    for view, shown in (
+        ("memories", ".list > li"),
+        ("graph", ".canvas"),
+        ("injections", "main details"),
+        ("overview", ".card"),
+    ):
+        page.locator(f"nav a[href='#{view}']").press("Enter")
+        expect(page.locator(f"nav a[href='#{view}']")).to_have_attribute("aria-current", "page")
+        expect(page.locator(shown).first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400

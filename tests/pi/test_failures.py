@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.lore import wait_for
 from tests.support.model import Answer, call_tool
+from tests.support.pi import CHECKOUT, TOOLS
 from tests.support.stored import stored_episodes
 
 
@@ -112,3 +113,18 @@ def test_ten_killed_pis_leave_no_process(pi, tmp_path):
         window.kill()
 
     wait_for(lambda: not processes_of(tmp_path), "every process to end")
+
+
+PUT_OFF = """
+const { withinMoving } = await import(process.argv[1]);
+let deadline = performance.now() + 20;
+const waited = withinMoving(() => deadline, new Promise((resolve) => setTimeout(resolve, 100, "answer")));
+deadline += 60_000;
+console.log(await waited, await withinMoving(() => 0, new Promise(() => {})));
+"""
+
+
+def test_a_wait_follows_a_deadline_that_the_settings_put_off():
+    module = (CHECKOUT / ".pi" / "package" / "waiting.ts").as_uri()
+    command = [TOOLS / "node", "--input-type=module", "--eval", PUT_OFF, module]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "answer undefined\n"

@@ -61,3 +61,12 @@ def test_a_slow_reply_never_wins_and_keys_typed_ahead_act_on_the_newest_list():
     module = (CHECKOUT / ".pi" / "package" / "picker-state.ts").as_uri()
     command = [TOOLS / "node", "--input-type=module", "--eval", SLOW_FIRST_REPLY, module]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "a,abc abc2 abc2\n"
+
+
+def test_it_fits_a_narrow_terminal(pi, project):
+    Session(project).turn("修复 the exporter " + "宽" * 100, "It had a deadlock.").save()
+    terminal = pi.terminal()
+    terminal.resize(40)
+    terminal.enter("/rs deadlock")
+    terminal.wait("› 修复")
+    terminal.wait("It had a deadlock.")  # Pi stops with an error at any line that is wider than the terminal

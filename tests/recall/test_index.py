@@ -109,11 +109,12 @@ def test_damage_is_repaired_from_the_journal(lore, find, everyday, damage):
         assert [kept.suffix for kept in lore.store.paths.damaged.iterdir()] == [".manifest"]
 
 
-def test_a_full_disk_is_not_taken_for_damage(lore, find, everyday, monkeypatch):
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EDQUOT, errno.EIO])
+def test_a_full_or_failing_disk_is_not_taken_for_damage(lore, find, everyday, monkeypatch, code):
     find("anything")
     lore.restart()
     with monkeypatch.context() as patch:
-        patch.setattr(lancedb, "connect", Mock(side_effect=RuntimeError(f"IO: {os.strerror(errno.ENOSPC)}")))
+        patch.setattr(lancedb, "connect", Mock(side_effect=RuntimeError(f"IO: {os.strerror(code)}")))
         with pytest.raises(StoreError, match="left as it is"):
             find("photos")
     assert find("photos")[0].memory == everyday[5]

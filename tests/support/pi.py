@@ -190,6 +190,9 @@ class Terminal:
     def screen(self):
         return self._tmux("capture-pane", "-p")
 
+    def resize(self, columns):
+        self._tmux("resize-window", "-x", str(columns))
+
     def type(self, text):
         self._tmux("send-keys", "-l", "--", text)
 
