@@ -9,6 +9,7 @@ from typing import Any
 from ...core.records.base import GLOBAL
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory
+from ..heap import cleared_allocations
 from ..journal import Event
 from ..store import Part, Store
 from .entities import entities_of, entity_key, looks_coined, possible_names
@@ -151,12 +152,15 @@ class Graph(Part):
             self.store.migrate("graph", self._file.connection, is_new=self._file.is_new)
         return self._file
 
+    # Kùzu pads its pages with whatever its buffers held before, which could be erased text or a key.
+    @cleared_allocations()
     def _shut(self) -> None:
         file, self._file, self._applied = self._file, None, -1
         if file:
             with suppress(RuntimeError):  # whatever a failed close loses is in the journal
                 file.close()
 
+    @cleared_allocations()
     def _catch_up(self) -> None:
         file, journal = self._open(), self.store.journal
         is_first_look = self._applied < 0

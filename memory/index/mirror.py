@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 from ...core.errors import LoreError, StoreError
 from ...core.files import private_folder
+from ..heap import release_freed_memory
 from ..store import Store
 from .catalog import Catalog
 from .entries import Embedded, Entry
-from .heap import release_freed_memory
 from .tables import Tables, empty_manifests
 
 log = logging.getLogger(__name__)

@@ -11,11 +11,11 @@ from ...core.records.memory import Memory, memory_from_json
 from ...core.text import plural
 from ..embedding.encoder import Floats
 from ..embedding.service import RETRY_SECONDS, Embedding
+from ..heap import release_freed_memory
 from ..journal import Event
 from ..store import Part, Store
 from .arrays import Mask
 from .entries import Embedded, Entry, digest_of, embedded_of, entry_of
-from .heap import release_freed_memory
 from .mirror import Mirror
 from .passages import MOST_EMBEDDED_CHARS, passages_of
 

@@ -1,5 +1,6 @@
 import errno
 import gzip
+import platform
 import shutil
 import sqlite3
 import subprocess
@@ -221,4 +222,15 @@ def test_an_erase_that_git_refused_is_finished_at_the_next_start(lore):
     lore.restart()
     lore.store.part(Eraser)
     wait_for(lambda: not lore.store.database.state("unfinished_erase"), "the erase")
+    assert places(lore) == set()
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc clears memory on request")
+def test_text_left_in_freed_memory_does_not_reach_the_graphs_file(lore):
+    teach(lore, "api", "port", "3000")
+    graph = lore.store.part(Graph)
+    for write in (graph.settle, graph.rebuild, graph.close):
+        blocks = [WORD.encode() * 600 for _ in range(4000)]
+        del blocks[::2]  # those in between keep the rest from going back to the system
+        write()
     assert places(lore) == set()
