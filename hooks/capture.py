@@ -35,7 +35,7 @@ class Capture(Projection):
         self.unended: Counter[str] = Counter()
         """For each Claude Code or Codex session, the number of prompts and compactions since a turn last ended."""
         self.began_in: dict[Path, Path] = {}
-        """The working directory of each Claude Code or Codex transcript that catch-up has looked at."""
+        """The working directory of each Claude Code or Codex transcript that has been looked at."""
         self._turns = [threading.Lock() for _ in range(_LOCKS)]
         self.missing_files: dict[Path, set[str]] = {}
         """The deleted files last seen in each work tree."""

@@ -23,7 +23,7 @@ from ...core.api.replay import Replay, Replayed, ReplayedBlock
 from ...core.clock import iso_time
 from ...core.errors import BadInputError, LoreError
 from ...core.files import private_folder
-from ...core.hosts import CLAUDE_CODE, CODEX
+from ...core.hosts import HOSTS
 from ...core.paths import StorePaths
 from ...core.records.episode import Episode, ToolUse
 from ...core.records.memory import Memory
@@ -41,7 +41,7 @@ from ...memory.projections.index.service import Index
 from ...memory.reader import Reader
 from ...memory.store import Projection, Store
 from ...memory.transcripts.filing import Tally, episodes_of, is_inherited, storable_turns
-from ...memory.transcripts.host_files import began_in, claude_code_files, codex_files
+from ...memory.transcripts.host_files import host_files
 from ...memory.transcripts.origins import Origins
 from ...memory.transcripts.reader import NotATranscriptError, read_transcript
 from ...memory.transcripts.turns import turns_of
@@ -100,7 +100,9 @@ def replay(call: Call, request: Replay) -> Replayed:
 def _past_episodes(call: Call, scratch: Store, notes: list[str]) -> list[Episode]:
     """Stored or not, oldest first, and without what the user has forgotten or kept out."""
     found: dict[str, Memory] = {}
-    files = _session_files(call)
+    origins, began_in = Origins(call), call.store.part(Capture).began_in
+    files = origins.project_files()
+    files += (file for host in HOSTS.values() for file in host_files(call, host, origins, began_in))
     for done, path in enumerate(files):
         call.progress("Reading sessions", done, len(files))
         try:
@@ -115,17 +117,6 @@ def _past_episodes(call: Call, scratch: Store, notes: list[str]) -> list[Episode
     shown = {each.id: each for each in (*reader.show_all(found.values()), *reader.latest("episode", [call.project.id]))}
     episodes = (each for each in shown.values() if isinstance(each, Episode) and each.form != "handoff")
     return sorted(episodes, key=lambda episode: episode.at)
-
-
-def _session_files(call: Call) -> list[Path]:
-    origins, homes = Origins(call), call.caller.host_homes
-    others: list[Path] = []
-    if home := homes.get(CLAUDE_CODE.name):
-        others += claude_code_files(Path(home, CLAUDE_CODE.sessions), call.project.root, Path(call.caller.cwd))
-    if home := homes.get(CODEX.name):
-        others += codex_files(Path(home, CODEX.sessions))
-    ours = (file for file in others if (folder := began_in(file)) and origins.is_ours(folder))
-    return [*origins.project_files(), *ours]
 
 
 class _Player:

@@ -1,19 +1,16 @@
 """What is particular to Claude Code's hook events."""
 
-from pathlib import Path
-
 from ...core.api.bridge import HostEvent, HostReply, ToolStep
 from ...core.hosts import CLAUDE_CODE
 from ...memory.call import Call
 from ...memory.transcripts.claude_code import blocks_in_view
-from ...memory.transcripts.host_files import claude_code_files
 from ...memory.transcripts.steps import Json, as_name, as_object, as_text, text_of
 from ..inject import instruction_files
 from .events import Dialect, answer
 
 
 def hook(call: Call, request: HostEvent) -> HostReply:
-    return answer(Dialect(CLAUDE_CODE, _instructions, _step, blocks_in_view, _files), call, request)
+    return answer(Dialect(CLAUDE_CODE, _instructions, _step, blocks_in_view), call, request)
 
 
 def _instructions(call: Call) -> list[str]:
@@ -31,7 +28,3 @@ def _step(event: Json) -> ToolStep:
         output="\n".join(filter(None, map(as_text, printed))) or text_of(response),
         ok=event.get("hook_event_name") == "PostToolUse",
     )
-
-
-def _files(call: Call, projects: Path) -> list[Path]:
-    return claude_code_files(projects, call.project.root, Path(call.caller.cwd))

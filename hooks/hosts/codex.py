@@ -9,7 +9,6 @@ from ...core.api.bridge import HostEvent, HostReply, ToolStep
 from ...core.hosts import CODEX
 from ...memory.call import Call
 from ...memory.transcripts.codex_tools import json_in
-from ...memory.transcripts.host_files import codex_files
 from ...memory.transcripts.lines import json_lines
 from ...memory.transcripts.steps import Json, as_name, as_object, as_text, blocks_of, text_of
 from ..inject import instruction_files
@@ -17,9 +16,7 @@ from .events import Dialect, answer, tail_of
 
 
 def hook(call: Call, request: HostEvent) -> HostReply:
-    return answer(
-        Dialect(CODEX, _instructions, _step, _blocks_in_view, lambda _, sessions: codex_files(sessions)), call, request
-    )
+    return answer(Dialect(CODEX, _instructions, _step, _blocks_in_view), call, request)
 
 
 def _instructions(call: Call) -> list[str]:

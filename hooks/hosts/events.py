@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,7 @@ from ...core.records.episode import Episode
 from ...memory.call import Call
 from ...memory.injection.ledger import InjectionLedger
 from ...memory.projections.index.service import Index
-from ...memory.transcripts.host_files import began_in
-from ...memory.transcripts.origins import Origins
+from ...memory.transcripts.host_files import host_files
 from ...memory.transcripts.steps import Json, as_name, as_text
 from .. import inject
 from ..audience import WithheldNotice
@@ -60,8 +59,6 @@ class Dialect:
     instructions: Callable[[Call], list[str]]
     step: Callable[[Json], ToolStep]
     blocks_in_view: Callable[[Path], list[str]]
-    files: Callable[[Call, Path], list[Path]]
-    """Lists the transcripts in the host's sessions folder that may belong to this project."""
 
 
 def answer(dialect: Dialect, call: Call, request: HostEvent) -> HostReply:
@@ -133,20 +130,11 @@ def _session_start(event: _Event) -> Injection:
         blocks = event.dialect.blocks_in_view(Path(file))
         event.ledger.inherit(event.session_id, (block.replace(_THEIR_TOOL, _PIS_TOOL, 1) for block in blocks))
     if source != "compact":
-        missed = partial(catch_up, call, partial(_project_files, event))
+        files = partial(host_files, call, event.dialect.host, began_in=event.capture.began_in)
+        missed = partial(catch_up, call, files)
         # In the background it would race with a replay's next events.
         open_session(call, SessionStart(session_file=file, opened_at=call.now), missed, at_once=event.is_replay)
     return _brief(event)
-
-
-def _project_files(event: _Event, origins: Origins) -> list[Path]:
-    host = event.dialect.host
-    home = event.call.caller.host_homes.get(host.name)
-    files = event.dialect.files(event.call, Path(home, host.sessions)) if home else []
-    # Codex keeps every project's sessions together, so the first line of each is read only once.
-    known, is_ours = event.capture.began_in, cache(origins.is_ours)
-    known.update({file: folder for file in files if file not in known and (folder := began_in(file))})
-    return [file for file in files if file in known and is_ours(known[file])]
 
 
 def _brief(event: _Event) -> Injection:
