@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..core.api.learning import Consolidated
 from ..core.records.base import GLOBAL
 from ..core.records.episode import Episode
 from ..core.records.fact import Fact
@@ -116,13 +115,7 @@ class Announcements(Part):
         if not any(map(choice.routes, {ticket.provider: ticket for ticket in tickets}.values())):
             return ""
         store.database.set_state(key, True)
-        expected = estimate(store, tickets, choice)
-        plan = Consolidated(
-            episodes=len(tickets),
-            expected_calls=expected.calls,
-            expected_tokens=expected.tokens,
-            expected_cost=expected.cost,
-        )
+        plan = estimate(store, tickets, choice)
         return (
             f"Memory has not learned from this project's history. {plan.describe_plan()} "
             f"Nothing is spent unless you run {command_prefix}consolidate --turns {len(tickets)}"

@@ -1,8 +1,8 @@
 """Estimates the calls, tokens and cost of learning from episodes, without calling a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
+from ..core.api.learning import Consolidated
 from ..core.records.episode import Episode
 from ..memory.journal.learning import Ticket
 from ..memory.locality import made_with
@@ -11,23 +11,16 @@ from .batches import group_tickets, readings_of, repeated_requests_of, take_batc
 from .models.choice import ModelChoice
 
 
-@dataclass
-class Estimate:
-    turns: int = 0
-    calls: int = 0
-    tokens: int = 0
-    cost: float = 0
-    """Zero when the price of any hosted model's part is not known."""
-
-
 def tickets_for(store: Store, episodes: Sequence[Episode]) -> list[Ticket]:
     """Tickets for the episodes, without queueing them."""
     return [Ticket(0, episode.id, episode.owner, *made_with(store, episode)) for episode in episodes]
 
 
-def estimate(store: Store, tickets: Sequence[Ticket], choice: ModelChoice, cost_limit: float | None = None) -> Estimate:
-    """Covers as many of the leading `tickets` as fit within `cost_limit`."""
-    total, is_priced = Estimate(), True
+def estimate(
+    store: Store, tickets: Sequence[Ticket], choice: ModelChoice, cost_limit: float | None = None
+) -> Consolidated:
+    """The plan for as many of the leading `tickets` as fit within `cost_limit`."""
+    total, is_priced = Consolidated(), True
     habits = repeated_requests_of(store, tickets[0].project_id) if tickets else None
     for group in group_tickets(store, tickets):
         first = choice.routes(group[0])[:1]
@@ -38,10 +31,10 @@ def estimate(store: Store, tickets: Sequence[Ticket], choice: ModelChoice, cost_
             del group[: len(batch.tickets)]
             sizes = [prompt.tokens for _, prompt in readings_of(store, batch)]
             cost = sum(sizes) * price / 1e6
-            if cost_limit is not None and total.cost + cost > cost_limit:
+            if cost_limit is not None and total.expected_cost + cost > cost_limit:
                 return total
-            total.turns += len(batch.tickets)
-            total.calls += len(sizes)
-            total.tokens += sum(sizes)
-            total.cost += cost
-    return total if is_priced else replace(total, cost=0)
+            total.episodes += len(batch.tickets)
+            total.expected_calls += len(sizes)
+            total.expected_tokens += sum(sizes)
+            total.expected_cost += cost
+    return total if is_priced else total.model_copy(update={"expected_cost": 0})

@@ -210,7 +210,8 @@ def _unqueued(call: Call, request: Consolidate) -> list[Episode]:
         if request.cost is None:
             return newest_first
         choice = ModelChoice(call.store, call.caller.env, request.model)
-        return newest_first[: estimate(call.store, tickets_for(call.store, newest_first), choice, request.cost).turns]
+        plan = estimate(call.store, tickets_for(call.store, newest_first), choice, request.cost)
+        return newest_first[: plan.episodes]
     tickets = call.store.journal.queue.tickets(call.project.id)
     if not request.all or any(ticket.state == "requested" and not ticket.read_by_rules for ticket in tickets):
         return []
@@ -226,15 +227,8 @@ def _plan(call: Call, request: Consolidate, extra: list[Episode]) -> Consolidate
     store, queue = call.store, call.store.journal.queue
     pending = [] if request.is_for_unread else queue.tickets(call.project.id)
     tickets = [*pending, *tickets_for(store, extra)]
-    expected = estimate(store, tickets, ModelChoice(store, call.caller.env, request.model))
-    plan = Consolidated(
-        dry_run=request.dry_run,
-        episodes=len(tickets),
-        pending=len(pending),
-        expected_calls=expected.calls,
-        expected_tokens=expected.tokens,
-        expected_cost=expected.cost,
-    )
+    plan = estimate(store, tickets, ModelChoice(store, call.caller.env, request.model))
+    plan.dry_run, plan.pending = request.dry_run, len(pending)
     if not tickets and queue.unread(call.project.id, 1):
         too_little = "One batch would cost more than that. Raise --cost, or use --turns."
         plan.notes.append(too_little if request.cost else "To read imported history, add --unread.")

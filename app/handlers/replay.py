@@ -18,7 +18,7 @@ from ...consolidation.models.headless import headless_pi
 from ...consolidation.models.route import LeaseLostError
 from ...core.api.base import Caller
 from ...core.api.bridge import Injection, SeenPrompt, Steps, ToolStep, TurnStart
-from ...core.api.learning import Consolidated, total_usage
+from ...core.api.learning import total_usage
 from ...core.api.replay import Replay, Replayed, ReplayedBlock
 from ...core.clock import iso_time
 from ...core.errors import BadInputError, LoreError
@@ -157,13 +157,7 @@ class _Player:
         if reply.with_model:
             reply.usage = total_usage(self._call.store.part(SpendLedger).since(started))
         elif episodes:
-            expected = estimate(scratch, tickets_for(scratch, episodes), self._choice)
-            reply.learning = Consolidated(
-                episodes=len(episodes),
-                expected_calls=expected.calls,
-                expected_tokens=expected.tokens,
-                expected_cost=expected.cost,
-            )
+            reply.learning = estimate(scratch, tickets_for(scratch, episodes), self._choice)
         return reply
 
     def _tell(self, episode: Episode) -> None:
