@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_snake
 
 from ..core.api.base import Reply
 from ..core.errors import BadInputError, NotFoundError
-from ..core.limits import COMMAND_WAIT_SECONDS, MAX_PROMPT_CHARS
+from ..core.limits import MAX_PROMPT_CHARS
 from ..hooks.audience import WithheldNotice, announce
 from ..memory.call import Call
 from ..memory.redating import redate_stored
@@ -34,9 +34,9 @@ def dispatch(call: Call, name: str, arguments: Mapping[str, Any]) -> Reply:
         arguments = _tool_arguments(operation, arguments)
     if call.caller.surface != "hook":  # a turn is never refused: an excerpt of it is kept
         _refuse_huge_text(operation, arguments)
-    follow_project(call)
+    is_known = follow_project(call)
     if call.caller.surface != "hook" and not call.is_excluded:
-        follow_team(call, COMMAND_WAIT_SECONDS)
+        follow_team(call, is_known=is_known)
     if operation.by_words and call.caller.surface in ("cli", "slash"):
         from ..memory.control.by_words import with_id  # a first prompt does not wait for it to load
 

@@ -36,11 +36,12 @@ Owned = Episode | Fact
 _PROBLEM = "moving a project's memories"
 
 
-def follow_project(call: Call) -> None:
-    """Before an operation, so that it never reads what is about to go to another project."""
-    if not call.is_excluded and call.store.projects.is_known(Path(call.caller.cwd)):
+def follow_project(call: Call) -> bool:
+    """Before an operation, so that it never reads what is about to go to another project. True for a known folder."""
+    if is_known := not call.is_excluded and call.store.projects.is_known(Path(call.caller.cwd)):
         _ = call.project
     finish_moves(call.store)
+    return is_known
 
 
 def note_origin(call: Call, reply: Reply) -> None:

@@ -37,7 +37,7 @@ class Call:
 
     @property
     def graph_timeout(self) -> float | None:
-        """Seconds to wait for the graph before going on without it; None for no limit."""
+        """Seconds to wait for the graph or the team's lessons before going on without them; None for no limit."""
         if self.pace == "hook":
             return self.store.settings.injection.deadline_ms / 1000 / 2
         return COMMAND_WAIT_SECONDS if self.pace == "command" else None

@@ -44,6 +44,7 @@ MAY_READ_RECORDS = (
 MAY_CHOOSE_AMONG_RECORDS = (
     *("memory/control/listing.py", "memory/control/neighbourhood.py", "memory/retrieval/search.py"),
     *("memory/injection/retractions.py", "consolidation/batches.py", "memory/team/mirror.py"),
+    "memory/team/clashes.py",
     *(f"memory/injection/{name}.py" for name in ("brief", "compose", "reminders", "watchlist")),
 )
 

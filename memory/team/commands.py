@@ -28,6 +28,8 @@ from ..secrets import Secrets
 from ..store import Store
 from .files import FOLDER, MAX_TEXT_CHARS, lesson_paths, read_all, write_lesson
 from .mirror import TeamLessons, is_the_store
+from .news import take_unseen
+from .trust import set_trust, trust_of
 
 _PROPOSED = 15
 _SHOWN_IN_QUESTION = 10
@@ -118,12 +120,14 @@ def _suits_a_team(fact: Fact) -> bool:
 def trust(call: Call, request: Trust) -> Trusted:
     require_user(call, "trust")
     team, project = call.store.part(TeamLessons), call.project
-    if request.revoke:
-        team.trust(project, is_trusted=False)
-        return Trusted(is_trusted=False, message="This repository's lessons are not used. `trust` accepts them.")
-    if not request.yes and not team.is_trusted(project):
+    if not (request.revoke or request.yes or trust_of(call.store, project.id)):
         raise ConfirmationNeededError(_question(project))
-    team.trust(project, is_trusted=True)
+    set_trust(call.store, project.id, is_trusted=not request.revoke)
+    team.rebuild()
+    team.follow(project, None)
+    if request.revoke:
+        return Trusted(is_trusted=False, message="This repository's lessons are not used. `trust` accepts them.")
+    take_unseen(call.store, project, team.of(project))  # what the user has just accepted is not announced as new
     count, problems = len(team.of(project)), team.problems(project)
     message = f"This repository's lessons are accepted, and {count:,} apply here. `trust --revoke` ends that."
     return Trusted(is_trusted=True, lessons=count, problems=problems, message=message)
@@ -132,7 +136,7 @@ def trust(call: Call, request: Trust) -> Trusted:
 def open_question(store: Store, project: Project) -> str:
     """The trust question for Pi to ask. Empty if it has been answered, or there is nothing to accept."""
     has_folder = (project.root / FOLDER).is_dir() and not is_the_store(store, project)
-    is_open = has_folder and store.part(TeamLessons).is_trusted(project) is None
+    is_open = has_folder and trust_of(store, project.id) is None
     return _question(project) if is_open and lesson_paths(project.root)[0] else ""
 
 

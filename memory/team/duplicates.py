@@ -30,3 +30,12 @@ def grouped(lessons: Iterable[Fact]) -> list[list[Fact]]:
         for cue in cues:
             by_cue.setdefault(cue, []).append(group)
     return groups
+
+
+def merged(group: list[Fact]) -> Fact:
+    """The fullest wording, with every member's cues."""
+    cues = group[0].cues
+    for other in group[1:]:
+        cues = cues.joined(other.cues)
+    fullest = max(group, key=lambda each: (len(each.text), len(each.why)))
+    return fullest.model_copy(update={"cues": cues, "standing": any(each.standing for each in group)})

@@ -19,32 +19,30 @@ from ...core.files import Stamp, stamp_of
 from ...core.git.checkout import checkout_of
 from ...core.git.layout import is_folder, project_root
 from ...core.git.provenance import others_changes
+from ...core.limits import COMMAND_WAIT_SECONDS
 from ...core.records.base import TEAM, hash_id, is_team_owner
 from ...core.records.fact import HIDDEN, Fact
 from ...core.records.memory import Memory, with_texts
 from ...core.records.project import Project
-from ...core.text import one_line, plural, well_formed
+from ...core.text import well_formed
 from ...core.text.redact import redact
 from ..call import Call
-from ..facts.clashes import own_memory_matching
 from ..facts.table import FactTable
 from ..facts.wording import says_the_same
 from ..journal.events import Event
 from ..notes.front_matter import BrokenFileError
-from ..reader import Reader
 from ..store import Projection, Store
-from .duplicates import grouped
+from .clashes import Clashes
+from .duplicates import grouped, merged
 from .files import FOLDER, lesson_paths, parse_lesson, read_all, read_file
+from .news import new_lessons, new_problems, offer
+from .trust import trust_of
 
-_TRUST_KEY, _RECORD_KEY, _TOLD_KEY = "team_trust:{}", "team_files:{}", "team_told:{}"
+_RECORD_KEY = "team_files:{}"
 # A folder's mtime shows every change but an edit in place. To catch those, a prompt stats this many files, and a
 # watcher covers the rest.
 _FILES_LOOKED_AT = 64
 _BATCH = 200
-_NAMED = 3
-# More lessons than this are compared with the user's own memory once the prompt has had its turn.
-_COMPARED_AT_ONCE = 20
-_PROMPT_SECONDS = 1
 
 
 @dataclass(eq=False)
@@ -56,9 +54,6 @@ class _WatchedTree(FileSystemEventHandler):
     is_stale: bool = True
     parsed: dict[str, tuple[object, Fact | str]] = field(default_factory=dict[str, tuple[object, Fact | str]])
     """By path: what it was parsed from, and the lesson or what is wrong with it."""
-    clashes: list[str] = field(default_factory=list[str])
-    own_changes: int = 0
-    """How many changes of the user's own memory the search for `clashes` had seen."""
 
     def on_modified(self, event: FileSystemEvent) -> None:
         self.is_stale = True
@@ -73,23 +68,8 @@ class TeamLessons(Projection):
         self._active = ""
         self._checked: dict[str, object] = {}
         self._observer: BaseObserver | None = None
-        self._own_changes = 0
-        self._uncompared: dict[str, _WatchedTree] = {}
+        self._clashes = Clashes(store)
         self._worker = store.worker("team lessons", self._step)
-        self._comparer = store.worker("team clashes", self._compare)
-
-    def is_trusted(self, project: Project) -> bool | None:
-        """None until the user has answered, and again after a merge with a project that had another answer."""
-        answers = {self.store.database.state(key) for key in self._trust_keys(project.id)}
-        return answers.pop() if len(answers) == 1 else None
-
-    def trust(self, project: Project, *, is_trusted: bool) -> None:
-        """Record the user's answer. The lessons that they have just seen are not announced as new."""
-        for key in self._trust_keys(project.id):
-            self.store.database.set_state(key, is_trusted)
-        self.rebuild()
-        self.follow(project, None)
-        self._untold(project, [_digest(lesson) for lesson in self.of(project)])
 
     def of(self, project: Project) -> list[Fact]:
         return self.store.part(FactTable).find("owner", project.team)
@@ -111,36 +91,26 @@ class TeamLessons(Projection):
 
     def problems(self, project: Project) -> list[str]:
         """Broken files, and lessons that the user's own rules overrule."""
-        return [*self._record(project).get("problems", []), *self._clashes(project)]
+        return [*self._record(project).get("problems", []), *self._clashes.find(project)]
 
     def news(self, project: Project, command_prefix: str) -> list[str]:
         """What the user has not been told yet: that there are lessons to accept, or new ones, and any problem."""
         tree = self._trees.get(project.team)
         if tree is None or not any(tree.stamps.values()) or project.team in (*self._due, self._active):
             return []
-        state = (tree.stamps, tree.context, tree.clashes, self._own_changes)
+        state = (tree.stamps, tree.context, self._clashes.version(project))
         if self._checked.get(project.team) == state:
             return []
         self._checked[project.team] = state
-        if self.is_trusted(project) is None and (count := self._record(project).get("files")):
-            offer = f"This repository has {plural(count, 'team lesson')}, unused until you run {command_prefix}trust"
-            return [offer] if self._untold(project, [f"offer {len(self._trust_keys(project.id))}"]) else []
         record = self._record(project)
-        lessons = {_digest(lesson): lesson for lesson in self.of(project)} if record.get("is_new") else {}
-        new = [lessons[digest] for digest in self._untold(project, list(lessons))]
+        if trust_of(self.store, project.id) is None and record.get("files"):
+            return offer(self.store, project, record["files"], command_prefix)
+        lessons = self.of(project) if record.get("is_new") else []
+        lines = new_lessons(self.store, project, lessons, command_prefix)
         if record.get("is_new"):
             self.store.database.set_state(_RECORD_KEY.format(project.team), record | {"is_new": False})
-        lines = [
-            f"New team lesson{f' from {each.team.author}' if each.team and each.team.author else ''}: "
-            f"{one_line(each.text, 200)} (hide it: {command_prefix}forget {each.short_id})"
-            for each in Reader(self.store, "user", project).show_all(new[:_NAMED])
-        ]
-        lines += [f"And {plural(len(new) - _NAMED, 'more team lesson')}, in {FOLDER}."] * (len(new) > _NAMED)
-        found = [*record.get("problems", []), *self._clashes_so_far(tree, is_new=bool(lessons))]
-        problems = {hash_id(problem)[:8]: problem for problem in found}
-        untold = [problems[digest] for digest in self._untold(project, list(problems))]
-        more = f"And {plural(len(untold) - _NAMED, 'more problem')} with team lessons: {command_prefix}status"
-        return lines + untold[:_NAMED] + [more] * (len(untold) > _NAMED)
+        problems = [*record.get("problems", []), *self._clashes.so_far(project, has_new_lessons=bool(lessons))]
+        return lines + new_problems(self.store, project, problems, command_prefix)
 
     def status_lines(self, project_id: str) -> list[str]:
         projects = [tree.project for tree in list(self._trees.values()) if tree.project.id == project_id]
@@ -148,7 +118,7 @@ class TeamLessons(Projection):
         return list(dict.fromkeys(line for project in present for line in self._status(project)))
 
     def apply(self, events: list[Event]) -> None:
-        self._own_changes += any(event.kind != "episode" and not is_team_owner(event.owner) for event in events)
+        self._clashes.apply(events)
         # A forget or an undo, which also holds for the project's other work trees.
         if any(is_team_owner(event.owner) and event.owner != self._active for event in events):
             for tree in list(self._trees.values()):
@@ -179,48 +149,17 @@ class TeamLessons(Projection):
             return []
 
     def _status(self, project: Project) -> list[str]:
-        if not self.is_trusted(project):
+        if not trust_of(self.store, project.id):
             return [f"Team lessons: {self._record(project)['files']:,} in {FOLDER}, unused until you run `trust`"]
         count = self.store.part(FactTable).count("owner", project.team)
         return [f"Team lessons: {count:,} in use", *(f"  {problem}" for problem in self.problems(project)[:10])]
 
-    def _trust_keys(self, project_id: str) -> list[str]:
-        return [_TRUST_KEY.format(each) for each in (project_id, *self.store.projects.aliases(project_id, "merged"))]
-
-    def _context(self, project: Project) -> object:
-        return project.commit, checkout_of(project.root).main_line() if project.commit else [], self.is_trusted(project)
-
-    def _clashes_so_far(self, tree: _WatchedTree, *, is_new: bool) -> list[str]:
-        if self.store.part(FactTable).count("owner", tree.project.team) <= _COMPARED_AT_ONCE:
-            return self._clashes(tree.project)
-        if is_new or tree.own_changes != self._own_changes:
-            tree.own_changes, tree.clashes, self._uncompared[tree.project.team] = self._own_changes, [], tree
-            self._comparer.wake()
-        return tree.clashes
-
-    def _compare(self) -> None:
-        while self._uncompared and not self._comparer.stopping.wait(_PROMPT_SECONDS):
-            _, tree = self._uncompared.popitem()
-            tree.clashes = self._clashes(tree.project)
-
-    def _clashes(self, project: Project) -> list[str]:
-        return [clash for lesson in self.of(project) if (clash := self._clash(lesson, project))]
-
-    def _clash(self, lesson: Fact, project: Project) -> str:
-        own = own_memory_matching(self.store, lesson, project)
-        if own is None or own.relation == "repeats" or lesson.team is None:
-            return ""
-        return f"{lesson.team.path} {own.relation} with your own {own.memory.short_id}, which wins for you."
+    def _context(self, project: Project) -> tuple[str, list[str], bool | None]:
+        main_line = checkout_of(project.root).main_line() if project.commit else []
+        return project.commit, main_line, trust_of(self.store, project.id)
 
     def _record(self, project: Project) -> dict[str, Any]:
         return self.store.database.state(_RECORD_KEY.format(project.team), {})
-
-    def _untold(self, project: Project, digests: list[str]) -> list[str]:
-        """The digests not announced yet. They are now recorded, so that switching branches does not repeat them."""
-        told: list[str] = self.store.database.state(_TOLD_KEY.format(project.id), []) if digests else []
-        if new := sorted(set(digests).difference(told)):
-            self.store.database.set_state(_TOLD_KEY.format(project.id), told + new)
-        return new
 
     def _step(self) -> None:
         while self._due and not self._worker.stopping.is_set():
@@ -240,13 +179,14 @@ class TeamLessons(Projection):
 
     def _refresh(self, tree: _WatchedTree) -> None:
         project, problems = tree.project, list[str]()
-        tree.is_stale, tree.context = False, self._context(project)
+        tree.is_stale = False
+        _, main_line, answer = tree.context = self._context(project)
         stamps: dict[Path, Stamp] = {project.root / FOLDER: stamp_of(project.root / FOLDER)}
         try:
             paths, folders = ([], []) if is_the_store(self.store, project) else lesson_paths(project.root)
         except BadInputError as error:
             paths, folders, problems = [], [], [str(error)]
-        is_trusted = bool(self.is_trusted(project))
+        is_trusted = bool(answer)
         if is_trusted and len(paths) > _FILES_LOOKED_AT:
             self._watch(tree)
         files = {path: stamp_of(project.root / path) for path in paths} if is_trusted else {}
@@ -258,7 +198,6 @@ class TeamLessons(Projection):
         signature, count = hash_id(found, repr(tree.context)), self.store.part(FactTable).count("owner", project.team)
         if record.get("signature") == [signature, count]:
             return
-        main_line = checkout_of(project.root).main_line()
         others = others_changes(project.root, FOLDER, main_line) if files and project.commit else {}
         sources = hash_id(found, repr(sorted(others.items())))
         if record.get("sources") == [sources, count]:  # as after most commits, pulls and switches
@@ -268,7 +207,7 @@ class TeamLessons(Projection):
         groups = (
             group for group in grouped(lessons) if not any(each.team and each.team.path in hidden for each in group)
         )
-        self._put(project, [_merged(group) for group in groups])
+        self._put(project, [merged(group) for group in groups])
         count = self.store.part(FactTable).count("owner", project.team)
         record = {"signature": [signature, count], "sources": [sources, count], "root": well_formed(str(project.root))}
         record |= {"files": len(paths), "problems": problems, "is_new": True}
@@ -281,9 +220,7 @@ class TeamLessons(Projection):
         journal, database = self.store.journal, self.store.database
         for owner in filter(is_team_owner, journal.owners(["fact"])):
             root, project_id = database.state(_RECORD_KEY.format(owner), {}).get("root"), _project_id(owner)
-            is_used = self.store.projects.final_id(project_id) == project_id and all(
-                map(database.state, self._trust_keys(project_id))
-            )
+            is_used = self.store.projects.final_id(project_id) == project_id and trust_of(self.store, project_id)
             if owner != self._active and not (is_used and root and is_folder(Path(root, FOLDER))):
                 with journal.change("team", at=time.time()) as change:
                     for fact_id in journal.ids("fact", [owner]):
@@ -344,11 +281,10 @@ class TeamLessons(Projection):
         self._observer.schedule(tree, folder, recursive=True, event_filter=[FileModifiedEvent])
 
 
-def follow_team(call: Call, patience: float | None) -> None:
+def follow_team(call: Call, *, is_known: bool) -> None:
     """Update the caller's team lessons, without registering a project for an unknown folder that has none."""
-    root = project_root(Path(call.caller.cwd))
-    if call.store.projects.is_known(Path(call.caller.cwd)) or (root / FOLDER).is_dir():
-        call.store.part(TeamLessons).follow(call.project, patience)
+    if is_known or (project_root(Path(call.caller.cwd)) / FOLDER).is_dir():
+        call.store.part(TeamLessons).follow(call.project, COMMAND_WAIT_SECONDS)
 
 
 def is_the_store(store: Store, project: Project) -> bool:
@@ -358,15 +294,3 @@ def is_the_store(store: Store, project: Project) -> bool:
 
 def _project_id(team_owner: str) -> str:
     return team_owner.removeprefix(TEAM).rpartition(":")[0]
-
-
-def _merged(group: list[Fact]) -> Fact:
-    cues = group[0].cues
-    for other in group[1:]:
-        cues = cues.joined(other.cues)
-    fullest = max(group, key=lambda each: (len(each.text), len(each.why)))
-    return fullest.model_copy(update={"cues": cues, "standing": any(each.standing for each in group)})
-
-
-def _digest(lesson: Fact) -> str:
-    return hash_id(lesson.text, lesson.why)[:8]

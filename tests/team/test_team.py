@@ -6,7 +6,7 @@ import pytest
 from pi_lore.app.dispatch import dispatch
 from pi_lore.core.errors import BadInputError, ChoiceNeededError, ConfirmationNeededError
 from pi_lore.core.records.lesson import Cues
-from pi_lore.memory.team import checks, mirror
+from pi_lore.memory.team import checks, clashes, mirror
 
 from tests.support.facts import learn, say, taught, teach
 from tests.support.lore import git, wait_for
@@ -182,7 +182,7 @@ def test_the_users_rule_wins_the_clash_is_shown_and_a_repeat_is_told_once(lore, 
 
 @pytest.mark.parametrize("compared_at_once", [0, 20])
 def test_a_rule_that_comes_later_has_its_clash_shown(lore, project, monkeypatch, compared_at_once):
-    monkeypatch.setattr(mirror, "_COMPARED_AT_ONCE", compared_at_once)
+    monkeypatch.setattr(clashes, "_COMPARED_AT_ONCE", compared_at_once)
     write(project, "squash.md", RULE)
     for name in "abcd":
         write(project, f"{name}.md", "")
