@@ -50,11 +50,10 @@ def _as_messages(turns: list[Turn]) -> Iterator[SessionEntry]:
             if step.kind == "assistant" or (step.kind == "user" and step.origin == "user"):
                 yield {"role": step.kind, "content": step.text}
         for used, result in calls_in(turn.steps):
-            named = {"path": used.arguments["file_path"]} if "file_path" in used.arguments else {}
-            asked = {"type": "toolCall", "id": used.id, "name": used.name.lower(), "arguments": used.arguments | named}
+            asked = {"type": "toolCall", "id": used.id, "name": used.name, "arguments": used.arguments}
             yield {"role": "assistant", "content": [asked]}
             if result:
-                answered = {"toolCallId": used.id, "toolName": asked["name"], "isError": not result.ok}
+                answered = {"toolCallId": used.id, "isError": not result.ok}
                 yield {"role": "toolResult", "content": result.text, **answered}
 
 

@@ -58,7 +58,7 @@ def tool_digest(steps: list[Step], cwd: str, root: str) -> ToolDigest:
             made.tools.append(ToolUse(name=call.name, ok=ok))
             continue
         name, target = call.name.lower(), target_of(call)
-        path, patched, command = _operands(call)
+        path, patched, command = operands_of(call)
         if ok:
             written, read = _written_and_read(call)
             made.changed += filter(None, (_inside(each, cwd, root) for each in written))
@@ -95,7 +95,7 @@ def root_as_spelled(cwd: str, root: Path) -> str:
     return str(next((each for each in (folder, *folder.parents) if each.resolve() == root), cwd))
 
 
-def _operands(call: ToolCall) -> tuple[str, list[str], str]:
+def operands_of(call: ToolCall) -> tuple[str, list[str], str]:
     """The call's path, the files that it patches, and its shell command."""
     target = target_of(call)
     path = next((as_text(call.arguments[key]) for key in _PATH_ARGUMENTS if key in call.arguments), "")
@@ -104,7 +104,7 @@ def _operands(call: ToolCall) -> tuple[str, list[str], str]:
 
 
 def _written_and_read(call: ToolCall) -> tuple[list[str], list[str]]:
-    name, (path, patched, command) = call.name.lower(), _operands(call)
+    name, (path, patched, command) = call.name.lower(), operands_of(call)
     written = patched or ([path] if name in EDITING_TOOLS else written_files(command))
     return written, [path] if name == "read" else files_read(command)
 

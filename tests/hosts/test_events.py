@@ -26,7 +26,7 @@ from tests.support.lore import wait_for
 from tests.support.model import ScriptedModel
 from tests.support.pi import PATIENT
 from tests.support.processes import is_running
-from tests.support.transcripts import iso
+from tests.support.transcripts import Rollout, iso
 
 
 class Recorded:
@@ -120,6 +120,17 @@ def test_a_turn_with_no_stop_is_stored_at_the_next_and_compaction_saves_a_checkp
     session.run(lore, "PreCompact")
     assert "Move the invoices" in lore.run("checkpoint", action="list").render()
     assert rule.text in session.run(lore, "SessionStart", source="compact")
+
+
+def test_codexs_checkpoint_has_what_its_patches_and_commands_did(lore, project):
+    patch = "*** Begin Patch\n*** Update File: tax.py\n*** Add File: vat.py\n*** End Patch"
+    session = Rollout(project).begin("Round the tax.").call("apply_patch", input=patch).output("Success.")
+    session.ran("echo 19 > rate.txt").ran("make test", "ValueError: no rate", 2).end().save()
+    event = {"hook_event_name": "PreCompact", "transcript_path": str(session.path)}
+    lore.run("codex-hook", {"surface": "hook", "session_id": session.id}, event=event)
+    [saved] = lore.run("checkpoint", action="list").checkpoints
+    assert saved.files == ["tax.py", "vat.py", "rate.txt"]
+    assert "`make test` failed: ValueError: no rate" in saved.progress
 
 
 def test_a_block_that_came_too_late_is_told_again(lore, project):

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, cast
 
 from ...core.api.bridge import BLOCK_MESSAGE, SessionEntry
-from ...memory.transcripts.steps import as_object, blocks_of, text_of
+from ...memory.transcripts.steps import Json, ToolCall, as_object, blocks_of, text_of
+from ...memory.transcripts.tools import operands_of
 
 SPEAKER = re.compile(
     r"(?im)^(?:#{1,4} (user|human|assistant|ai)[ \t]*:?[ \t]*$"
@@ -26,7 +27,7 @@ class DialogueStep(NamedTuple):
 
 def steps_of_messages(messages: Sequence[SessionEntry]) -> Iterator[DialogueStep]:
     """Takes bare messages, or the session entries that hold them."""
-    calls: dict[str, tuple[str, str]] = {}
+    calls: dict[str, list[tuple[str, str]]] = {}
     for entry in messages:
         message = as_object(entry.get("message")) or entry
         role, text = message.get("role"), text_of(message.get("content"))
@@ -37,8 +38,8 @@ def steps_of_messages(messages: Sequence[SessionEntry]) -> Iterator[DialogueStep
         elif role == "assistant" and text.strip():
             yield DialogueStep("assistant", text)
         elif role in ("toolResult", "tool"):
-            tool, target = calls.get(str(message.get("toolCallId")), (str(message.get("toolName", "")), ""))
-            yield DialogueStep("tool", text, tool, target, bool(message.get("isError")))
+            for tool, target in calls.get(str(message.get("toolCallId")), [(str(message.get("toolName", "")), "")]):
+                yield DialogueStep("tool", text, tool, target, bool(message.get("isError")))
         elif role == "bashExecution":
             output, command = str(message.get("output", "")), str(message.get("command", ""))
             yield DialogueStep("tool", output, "bash", command, bool(message.get("exitCode")))
@@ -46,12 +47,18 @@ def steps_of_messages(messages: Sequence[SessionEntry]) -> Iterator[DialogueStep
             yield DialogueStep("summary", str(message.get("summary", "")))
         for block in blocks_of(message.get("content")):
             if block.get("type") in ("toolCall", "tool_use"):
-                arguments = as_object(block.get("arguments") or block.get("input"))
-                target = arguments.get("path") or arguments.get("file_path") or arguments.get("command") or ""
-                calls[str(block.get("id"))] = (str(block.get("name", "")).lower(), str(target))
+                calls[str(block.get("id"))] = _actions(block)
             elif block.get("type") == "tool_result":
-                tool, target = calls.get(str(block.get("tool_use_id")), ("", ""))
-                yield DialogueStep("tool", text_of(block.get("content")), tool, target, bool(block.get("is_error")))
+                output = text_of(block.get("content"))
+                for tool, target in calls.get(str(block.get("tool_use_id")), [("", "")]):
+                    yield DialogueStep("tool", output, tool, target, bool(block.get("is_error")))
+
+
+def _actions(block: Json) -> list[tuple[str, str]]:
+    """A call's tool and target. Any host's shell counts as `bash`, and a patch as an `edit` of each of its files."""
+    call = ToolCall("", str(block.get("name", "")).lower(), as_object(block.get("arguments") or block.get("input")))
+    path, patched, command = operands_of(call)
+    return [("edit", each) for each in patched] or [("bash", command) if command else (call.name, path)]
 
 
 def _json(text: str) -> Any:

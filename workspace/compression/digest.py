@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import regex
 
 from ...core.api.bridge import SessionEntry
+from ...core.steps.failures import EDITING_TOOLS
 from ...core.steps.shell import written_files
 from ...core.text import one_line
 from ...core.text.redact import redact
@@ -43,7 +44,6 @@ _LOOKS_ONLY = frozenset(
     {"cd", "echo", "grep", "rg", "ls", "cat", "head", "tail", "find", "which", "test", "wc", "diff"}
 )
 _GREETING = re.compile(r"(?i)(?:hi|hello|hey|yo|ok|okay|good \w+)?(?: there)?\W*")
-_WRITING_TOOLS = ("edit", "write", "multiedit")
 _ITEM_CHARS = 400
 _GOAL_CHARS = 900
 _HEADINGS = {
@@ -179,7 +179,7 @@ def _next_step(statements: list[str]) -> str:
 def _attempts(tool: str, target: str) -> list[str]:
     """What a tool tried, in a form that a retry shares: a path, or each command without its flags and pipes."""
     if tool != "bash":
-        return [target] if tool in _WRITING_TOOLS else []
+        return [target] if tool in EDITING_TOOLS else []
     line = _QUOTED.sub("", target).partition("\n")[0]
     commands = [re.split(r"\||\d?>", part)[0].split() for part in re.split(r"&&|;", line)]
     named = [[word for word in words if not word.startswith("-")] for words in commands]
@@ -205,7 +205,7 @@ def _see_tool(digest: ConversationDigest, step: DialogueStep) -> None:
     for attempt in attempts:
         # A run of the whole suite also settles a failure in one of its files.
         digest.errors = {key: error for key, error in digest.errors.items() if not f"{key} ".startswith(f"{attempt} ")}
-    if step.tool in _WRITING_TOOLS and step.target:
+    if step.tool in EDITING_TOOLS and step.target:
         digest.files = [*(path for path in digest.files if not f"/{step.target}".endswith(f"/{path}")), step.target]
     elif step.tool == "bash":
         for path in written_files(step.target):
