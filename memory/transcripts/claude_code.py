@@ -31,6 +31,7 @@ _COMMAND = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-|\Z)", re.DOTAL
 # Release 0.1.0 hashed this pattern's matches for a command's id.
 _FORMER_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 _DECLINED = re.compile(r"The user doesn't want to proceed with this tool use\.[^\n]{0,300}the user said:\n")
+_DIRECTIVE = re.compile(r"\s*<fork-boilerplate>.*?</fork-boilerplate>\s*(?:Your directive:)?(.*)", re.DOTALL)
 _DIALOG = "AskUserQuestion"
 _NOTE_TO_THE_MODEL = "\n\nNote: The user's next message"
 _TOLD_ANSWER = re.compile(r'"(.*?)"(?:, "|\. | user notes| selected|\.?$)', re.DOTALL)
@@ -56,9 +57,14 @@ class ClaudeCodeParser(Parser):
         super().__init__(transcript)
         self._queue, self._tree = _Queue(), _PromptTree()
         self._calls: dict[str, ToolCall] = {}
+        self._is_before_directive = transcript.is_forked_agent
 
     def take(self, entry: Json) -> None:
         transcript, is_subagent = self.transcript, self.transcript.is_side_session
+        if self._is_before_directive:  # those entries are copies of the parent's
+            if not (directive := _DIRECTIVE.match(text_of(as_object(entry.get("message")).get("content")))):
+                return
+            entry, self._is_before_directive = entry | {"message": {"content": directive[1]}}, False
         if bool(entry.get("isSidechain")) != is_subagent or not self._tree.enter(entry) or entry.get("isMeta"):
             return
         if is_subagent and not transcript.session_id:
@@ -83,7 +89,7 @@ class ClaudeCodeParser(Parser):
 def _empty_in_a_fork(summary: Step, transcript: Transcript) -> None:
     if not any(step.kind in ("user", "assistant") for step in transcript.steps):
         transcript.first_summary = transcript.first_summary or summary
-    if transcript.first_summary:
+    if transcript.first_summary or transcript.is_forked_agent:
         transcript.leave_out_summary(episode_id(summary.text, summary.said))
         summary.text = ""
 

@@ -5,12 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core.files import FILE_TIME_LAG_MS, read_record
+from .steps import as_name
 
 
-def holds_a_task(path: Path) -> bool:
-    """Whether this is a sub-agent's task, by its `.meta.json`. Side requests name no agent, and forks are skipped."""
+def agent_type(path: Path) -> str:
+    """The kind of sub-agent whose task this is, by its `.meta.json`. Empty for a session, and for a side request."""
     is_named_so = path.name.startswith("agent-")
-    return is_named_so and read_record(path.with_suffix(".meta.json")).get("agentType") not in (None, "", "fork")
+    return as_name(read_record(path.with_suffix(".meta.json")).get("agentType")) if is_named_so else ""
 
 
 def session_above(session_id: str, path: Path) -> Path | None:

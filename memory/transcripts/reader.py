@@ -10,7 +10,7 @@ from typing import Any, cast
 from ...core.errors import BadInputError
 from ...core.files import stamp_of
 from . import claude_code, codex, pi
-from .claude_code_files import holds_a_task, others_with_entry, session_above
+from .claude_code_files import agent_type, others_with_entry, session_above
 from .codex_files import earlier_parts, older_session
 from .echoes import hide_echoes
 from .hook_marks import apply_marks
@@ -48,7 +48,8 @@ def parse_transcript(file: "BufferedReader[Any]", path: Path) -> Parser:
         for source, (recognises, kind) in _FORMATS.items():
             if recognises(entry):
                 transcript.source = source
-                transcript.is_side_session = source == "claude-code" and holds_a_task(path)
+                agent = agent_type(path) if source == "claude-code" else ""
+                transcript.is_side_session, transcript.is_forked_agent = bool(agent), agent == "fork"
                 parser = kind(transcript)
                 parser.read(chain(_before(path, transcript), head, entries))
                 return parser

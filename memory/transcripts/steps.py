@@ -100,6 +100,8 @@ class Transcript:
     """The private words and secrets that later steps must not repeat, each with its placeholder."""
     is_side_session: bool = False
     """Whether the session belongs to a sub-agent or to the host's own housekeeping."""
+    is_forked_agent: bool = False
+    """Whether it is a Claude Code sub-agent that began with its parent's whole conversation."""
     not_work: list[str] = field(default_factory=list[str])
     """Former ids of what was left out as the host's own housekeeping, or as a fork's summary."""
     copies: list[str] = field(default_factory=list[str])

@@ -61,3 +61,17 @@ def test_claude_codes_sub_agent_is_stored_if_it_had_a_task_and_memory_was_on(lor
     child.path.with_suffix(".meta.json").write_text(json.dumps(record))
     write_marks(parent.id, [{"kind": "off", "value": "yes", "start": 0, "end": None}] * is_off)
     assert [(each.prompt, each.origin, each.session_id) for each in imported(lore, child.path)] == stored
+
+
+def test_a_forked_sub_agent_is_stored_from_its_directive_on_without_its_summaries(lore, project):
+    parent, fork = ClaudeSession(project).turn(PRIVATE), ClaudeSession(project)
+    fork.id, fork.path = parent.id, parent.save().with_suffix("") / "subagents" / "agent-a1.jsonl"
+    side = {"isSidechain": True, "agentId": "a1"}
+    directive = "<fork-boilerplate>\nYou are a worker fork.\n</fork-boilerplate>\n\nYour directive: Look up heron-12."
+    started = {"type": "tool_result", "tool_use_id": "t1", "content": "Fork started."}
+    fork.add("user", "The parent's prompt.", **side).add("assistant", "The parent's reply.", **side)
+    fork.add("user", [started, {"type": "text", "text": directive}], **side).add("assistant", "On RabbitMQ.", **side)
+    fork.add("user", "A bird's queue was sought.", isCompactSummary=True, **side).save()
+    fork.path.with_suffix(".meta.json").write_text('{"agentType": "fork"}')
+    stored = [(each.prompt, each.reply, each.origin) for each in imported(lore, fork.path)]
+    assert stored == [("Look up [private].", "On RabbitMQ.", "subagent")]
