@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from tests.support.lore import wait_for, wait_until_equal
 from tests.support.model import Answer, call_tool
 from tests.support.pi import CHECKOUT, TOOLS
+from tests.support.processes import processes_of
 from tests.support.stored import stored_episodes
 
 pytestmark = pytest.mark.cold_daemon
@@ -19,16 +19,6 @@ pytestmark = pytest.mark.cold_daemon
 
 def connected(window, since=0):
     wait_for(lambda: any(footer.startswith("memory: on") for footer in window.footers[since:]), "a connection")
-
-
-def processes_of(folder):
-    """Those that work in `folder` or name it on their command line."""
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if str(folder) in f"{(process / 'cwd').readlink()} {(process / 'cmdline').read_bytes()}":
-                found.append(process.name)
-    return found
 
 
 def test_a_hung_daemon_holds_no_prompt_and_is_replaced(pi, cli, project):

@@ -3,17 +3,20 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pi_lore.core.files import write_atomically
 
 from .lore import wait_for
 from .model import ScriptedModel
+from .processes import processes_of
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TOOLS = CHECKOUT / ".tools" / "bin"
@@ -97,6 +100,8 @@ class Pi:
         for window in self._open:
             window.kill()
         self.model.close()
+        # The bridge's launcher outlives Pi, and would start a daemon after the test's has been stopped.
+        wait_for(lambda: not processes_of(f"{self.folder.parent}/", "pi_lore.app.connect"), "the launchers to end")
 
 
 class Rpc:
@@ -214,5 +219,9 @@ class Terminal:
             raise AssertionError(f"{error} on this screen:\n{self.screen}") from None
 
     def kill(self):
+        # On tmux's SIGHUP alone, Pi would shut down in its own time, and start a daemon to say so.
+        for pid in self._tmux("list-panes", "-F", "#{pane_pid}", check=False).split():
+            with suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGKILL)
         self._tmux("kill-server", check=False)
         self._folder.cleanup()
