@@ -83,6 +83,15 @@ def checkout_of(folder: Path) -> Checkout:
     return Checkout(root, git_dir, git_dir and (git_dir / read_link(git_dir / "commondir")).resolve())
 
 
+def is_tracked_folder(folder: Path) -> bool:
+    """Whether the repository around `folder` tracks anything in it."""
+    around = checkout_of(folder.parent)
+    if around.git_dir is None:
+        return False
+    path = (folder.parent.resolve() / folder.name).relative_to(around.root)
+    return path.as_posix() in queries.tracked_folders(around.root, around.git_dir)
+
+
 def repositories_under(folder: Path, depth: int) -> list[Checkout]:
     """The outermost repositories, bare or not."""
     if is_work_tree(folder):

@@ -14,6 +14,9 @@ from .queries import users_config_folder
 IGNORE_FILE = ".gitignore"
 # A pattern with many stars can take for ever on a long name, and a repository may come from anyone.
 _MATCH_SECONDS = 2.0
+_ESCAPE_OR_BRACKETS = regex.compile(r"\\.|\[([!^]?+)(\]?+(?:\[:\w+:\]|\\.|[^]])*+)\]")
+_IN_BRACKETS = regex.compile(r"\[:\w+:\]|-|\\?(.)")
+_SET = "\0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +49,29 @@ def parse_rules(text: str, folder: str = "") -> list[Rule]:
         glob += " " if glob.endswith("\\") and glob != line else ""
         folders_only, glob = glob.endswith("/"), glob.removesuffix("/")
         with suppress(ValueError, regex.error):  # to git as well, a broken pattern matches nothing
-            source, ignores = GitIgnoreSpecPattern.pattern_to_regex(glob)
+            source, ignores = _translated(glob)
             if source is not None and ignores is not None:
                 base = folder if "/" in glob else None
                 is_open_ended = base is None or glob.endswith(("/**", "**/*"))
-                rules.append(Rule(line, regex.compile(source), ignores, folders_only, base, is_open_ended))
+                rules.append(Rule(line, regex.compile(source, regex.ASCII), ignores, folders_only, base, is_open_ended))
     return rules[::-1]
+
+
+def _translated(glob: str) -> tuple[str | None, bool | None]:
+    """pathspec ends a set at its first `]`, even that of `[:digit:]` or `\\]`. So it gets a stand-in for each set."""
+    sets: list[str] = []
+
+    def set_aside(found: "regex.Match[str]") -> str:
+        if found[2] is None:
+            return found[0]
+        members = _IN_BRACKETS.sub(lambda member: regex.escape(member[1]) if member[1] else member[0], found[2])
+        sets.append(f"(?!/)[{'^' if found[1] else ''}{members}]")
+        return _SET
+
+    source, ignores = GitIgnoreSpecPattern.pattern_to_regex(_ESCAPE_OR_BRACKETS.sub(set_aside, glob))
+    if source is None:
+        return None, None
+    return "".join(text + after for text, after in zip(source.split(_SET), [*sets, ""], strict=True)), ignores
 
 
 def is_ignored(rules: list[Rule], path: str, *, is_folder: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Git's answers about refs and config, cached until a file they depend on changes. A prompt then pays only for `stat`.
+"""Git's answers about refs, config and the index, cached until a file they depend on changes, so they cost a `stat`.
 
 Git is asked because only it knows every way of storing these: loose and packed refs, reftables, config includes.
 """
@@ -25,6 +25,7 @@ _RETRY_SECONDS = 60
 _MOST_ANSWERS = 2048
 _USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 _ORIGIN = "refs/remotes/origin/"
+_SUBMODULE_MODE = "160000"
 _URL_KEY = re.compile(r"remote\.(.+)\.url")
 _INCLUDE_KEY = re.compile(r"include\.path|includeif\..*\.path")
 _PLAIN_URL = re.compile(r'^\s*\[remote "([^"\n]+)"\][^\[]*?^\s*url\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
@@ -76,6 +77,23 @@ def tips(root: Path, common_dir: Path, refs: tuple[str, ...]) -> list[str]:
         return list(dict.fromkeys(filter(None, found)))
 
     return _cached(("tips", root, common_dir, refs), ask, lambda _: list[str]())
+
+
+def tracked_folders(root: Path, git_dir: Path) -> frozenset[str]:
+    """Each folder in which git tracks something, at any depth, and each submodule. Paths are from `root`."""
+
+    def ask(watch: _Watch) -> frozenset[str]:
+        watch([git_dir / "index"])
+        folders: set[str] = set()
+        for entry in _ask(root, "ls-files", "--stage", "-z").split("\0"):
+            path = entry.partition("\t")[2]
+            folder = path if entry.startswith(_SUBMODULE_MODE) else path.rpartition("/")[0]
+            while folder and folder not in folders:
+                folders.add(folder)
+                folder = folder.rpartition("/")[0]
+        return frozenset(folders)
+
+    return _cached(("tracked folders", root, git_dir), ask, lambda last: last or frozenset[str]())
 
 
 def remote_urls(root: Path, common_dir: Path) -> dict[str, str]:

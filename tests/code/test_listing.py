@@ -28,6 +28,7 @@ def found(lore):
         ("*\n!*/\n!*.py\n", "/top.py\n"),
         ("\ufeffdoc/**/c.txt\n**/er\n\\#x\n\\!y\nsp\\ ace  \n", "gen/**\n"),
         ("m[0-9].py\nm[!0-9].p?\n*a*b\n[\n[z-a]\n# top.py\n", "[a-z].py\n"),
+        ("m[[:digit:]].py\n[![:alnum:]]?\n[[:nothing:]]*\ndoc[!a]c.txt\n", "[[:lower:]_].log\n[\\]\\t]op.py\n"),
         ("/*\n!/src\n!/doc/\n*.log\n!src/deep\ndoc/**/\n", "/gen/\n!/gen\n/**/*\n!**/*/\n!**/*.py\n"),
     ],
 )
@@ -49,6 +50,18 @@ def test_what_is_always_skipped(lore, project, tmp_path, write):
     (project / "linked.py").symlink_to(tmp_path / "outside" / "a.py")
     (project / "harmless.txt").symlink_to(project / ".env")
     assert found(lore) == {"kept.py"}
+
+
+def test_a_folder_named_like_build_output_is_searched_once_git_tracks_it(lore, project, write):
+    source = ["a/b/c/own.py", "tools/build/steps.py", "vendor/lib/own.py"]
+    write(dict.fromkeys([*source, "build/copy.py", "node_modules/a/i.js"], "def needle(): pass\n"))
+    assert found(lore) == {"a/b/c/own.py"}
+    git(project, "add", "tools", "vendor", "node_modules")
+    write({"tools/build/new.py": "def needle(): pass\n"})
+    assert found(lore) == {*source, "tools/build/new.py"}
+    assert lore.run("code", query="needle").results[-1].path == "vendor/lib/own.py"
+    lore.configure("[code]\nvectors = false\nmax_files = 1\n")
+    assert found(lore) == {"a/b/c/own.py"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

@@ -1,14 +1,17 @@
-"""What is never indexed, whatever `.gitignore` says."""
+"""What is not indexed, whatever `.gitignore` says."""
 
 import re
 
 from ...core.text import decode_saved
 
 _SKIPPED_FOLDERS = re.compile(
-    r"\.(?:git|hg|svn|jj|venv|tox|nox|eggs|next|nuxt|svelte-kit|turbo|yarn|pnpm-store|gradle|terraform|idea|build|"
-    r"dart_tool|stack-work|ssh|aws|gnupg|kube|(?:\w+[-_])?cache)|node_modules|bower_components|vendor|third_party|"
-    r"venv|site-packages|__pycache__|Pods|DerivedData|build|_build|dist|dist-newstyle|out|target|obj|htmlcov|"
-    r"zig-(?:out|cache)|cmake-build-.*|.*\.(?:egg|dist)-info"
+    r"\.(?:git|hg|svn|jj|venv|tox|nox|eggs|next|nuxt|svelte-kit|turbo|yarn|pnpm-store|gradle|terraform|idea|"
+    r"dart_tool|stack-work|ssh|aws|gnupg|kube|(?:\w+[-_])?cache)|node_modules|bower_components|site-packages|"
+    r"__pycache__|DerivedData|dist-newstyle|htmlcov|zig-(?:out|cache)|cmake-build-.*|.*\.(?:egg|dist)-info"
+)
+# Tools write to folders of these names, and people keep source in them too. Only git can tell which it is.
+SKIPPED_UNLESS_TRACKED = frozenset(
+    {"vendor", "third_party", "Pods", "venv", "build", "_build", ".build", "dist", "out", "target", "obj"}
 )
 # Marker files that identify a folder as an environment or a cache, whatever its name.
 GENERATED_FOLDER_MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", "conda-meta"})

@@ -3,17 +3,18 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from ...core.errors import BadInputError
+from ...core.git.checkout import is_tracked_folder
 from ...core.git.ignore import IGNORE_FILE, Rule, exclude_files, is_ignored, parse_rules
 from ...core.settings.code import CodeSettings
 from ...core.text import well_formed
-from .eligible import GENERATED_FOLDER_MARKS, decode_source, is_skipped_file, is_skipped_folder
+from .eligible import GENERATED_FOLDER_MARKS, SKIPPED_UNLESS_TRACKED, decode_source, is_skipped_file, is_skipped_folder
 
 ScanStamp = tuple[int, int, int] | None
 """Equal while a file is unchanged. None if it changed so lately that another write could leave its times the same."""
@@ -33,6 +34,7 @@ class _ScannedFolder:
     ignore_stamp: ScanStamp
     files: list[str]
     folders: list[str]
+    folders_if_tracked: list[str]
 
 
 def _stamp(status: os.stat_result, now: int) -> ScanStamp:
@@ -101,12 +103,9 @@ class FileScanner:
         self._refresh_outer_rules(settings, now)
         files: dict[str, ScanStamp] = {}
         folders: dict[str, _ScannedFolder] = {}
-        queue = [("", self._outer_rules)]
         self.is_cut_short = False
-        for name, inherited in queue:
-            folder = folders[name] = self._folder(name, inherited, look, now)
-            if folder.folders:
-                queue += [(inner, folder.rules) for inner in folder.folders]
+        for name, folder in self._walk(look, now):
+            folders[name] = folder
             for path in folder.files:
                 try:
                     status = look(path, follow_symlinks=False)
@@ -122,6 +121,19 @@ class FileScanner:
                 break
         self._folders = folders
         return files
+
+    def _walk(self, look: _Stat, now: int) -> Iterator[tuple[str, _ScannedFolder]]:
+        """Folders such as `vendor` come last, so that `max_files` cuts them before the project's own source."""
+        first, last = [("", self._outer_rules)], list[tuple[str, list[Rule]]]()
+        for queue in (first, last):
+            for name, inherited in queue:
+                folder = self._folder(name, inherited, look, now)
+                if folder.folders:
+                    queue.extend((inner, folder.rules) for inner in folder.folders)
+                for inner in folder.folders_if_tracked:
+                    if is_tracked_folder(self._root / inner):
+                        last.append((inner, folder.rules))
+                yield name, folder
 
     def _refresh_outer_rules(self, settings: CodeSettings, now: int) -> None:
         if self._exclude_files is None:
@@ -144,7 +156,7 @@ class FileScanner:
         else:
             rules = _rules_in(self._root / name / IGNORE_FILE, name) + inherited
         absolute = self._root / name
-        folder = _ScannedFolder(stamp, inherited, rules, ignore_stamp, [], [])
+        folder = _ScannedFolder(stamp, inherited, rules, ignore_stamp, [], [], [])
         try:
             with os.scandir(absolute) as listed:
                 entries = sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in listed)
@@ -158,5 +170,6 @@ class FileScanner:
             if (is_skipped_folder if is_folder else is_skipped_file)(entry) or well_formed(entry) != entry:
                 continue
             if not any(is_ignored(some, path, is_folder=is_folder) for some in (rules, self._configured_rules)):
-                (folder.folders if is_folder else folder.files).append(f"{path}/" if is_folder else path)
+                folders = folder.folders_if_tracked if entry in SKIPPED_UNLESS_TRACKED else folder.folders
+                (folders if is_folder else folder.files).append(f"{path}/" if is_folder else path)
         return folder

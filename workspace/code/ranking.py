@@ -31,6 +31,7 @@ ROLE_WEIGHTS: dict[Role, float] = {
     "example": 0.5,
     "document": 0.5,
     "other": 0.45,
+    "dependency": 0.45,
 }
 # A query that asks for tests, examples or documents removes that role's penalty.
 _ASKS_FOR: dict[Role, re.Pattern[str]] = {

@@ -5,13 +5,14 @@ from typing import Literal
 
 from ..syntax.languages import language_of
 
-Role = Literal["source", "declaration", "test", "example", "document", "other"]
+Role = Literal["source", "declaration", "test", "example", "document", "other", "dependency"]
 
 _TEST = re.compile(
     r"(?:^|/)(?:[\w.-]*[._-])?(?i:tests?|specs?|__tests__|__mocks__|testdata|fixtures|e2e)/|[a-z]Tests?/"
     r"|(?:^|/)(?:test[_-][^/]*|conftest\.py|tests?\.\w+)$|(?:[._-](?:test|spec|unittest)|[a-z0-9](?:Test|Spec|Suite))s?\.\w+$"
 )
 _EXAMPLE = re.compile(r"(?i)(?:^|/)_?(?:examples?|samples?|demos?|bench(?:es|marks?)?|docs?(?:[_-]\w+)?|website)/")
+_DEPENDENCY = re.compile(r"(?:^|/)(?:vendor|third_party|Pods|dist)/")
 _JVM_PACKAGE = re.compile(r"(?<=/)(?:java|kotlin|scala)/.*/")
 _DECLARATION = re.compile(r"\.d\.[cm]?ts$|\.pyi$|[._](?:pb|pb2|g|gen|generated|designer)\.\w+$")
 
@@ -24,6 +25,8 @@ def role_of(path: str) -> Role:
         return "other"
     # Below a source root, `com/example/` is a package name.
     path = _JVM_PACKAGE.sub("", path)
+    if _DEPENDENCY.search(path):
+        return "dependency"
     if _TEST.search(path):
         return "test"
     if _EXAMPLE.search(path):
