@@ -168,6 +168,10 @@ def test_masking_a_key_moves_no_line_number(lore, project):
     assert "MIIE" not in outline
 
 
+def test_piped_text_is_masked_as_a_file_is(lore):
+    assert lore.run("compress", text="DB_PASSWORD=hunter2xyz9\nready").text == "DB_PASSWORD=[secret]\nready"
+
+
 def test_an_outline_names_each_import_once():
     source = "from a import (\n    B as B,\n    C as CD,\n)\n\n@cached\ndef run():\n" + "    step()\n" * 200
     assert compress_text(source).text == "1 from a import B, C as CD\n@cached\n7-207 def run():"

@@ -67,13 +67,11 @@ def _read(call: Call, given: str) -> str:
 
 def compress(call: Call, request: CompressRequest) -> Compressed:
     started = time.perf_counter()
-    if request.text:
-        result = compress_text(request.text, request.strategy, request.path or "")
-    elif request.path:
-        text = call.store.part(Secrets).mask_known(_read(call, request.path), call.project.id)
-        result = compress_text(mask_in_place(text), request.strategy, request.path)
-    else:
+    if not (request.text or request.path):
         raise BadInputError("There is nothing to compress. Give a file's path, or text.")
+    path = request.path or ""
+    text = call.store.part(Secrets).mask_known(request.text or _read(call, path), call.project.id)
+    result = compress_text(mask_in_place(text), request.strategy, path)
     saved = result.tokens_before - result.tokens_after
     elapsed = (time.perf_counter() - started) * 1000
     call.store.part(Stats).record("compress", call.project.id, call.now, elapsed, tokens_saved=saved)
