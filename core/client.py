@@ -21,6 +21,8 @@ from .paths import agent_folder, daemons_spelling, find_store
 from .version import PROTOCOL
 
 _ATTEMPTS = 3
+# Even a busy daemon sends its headers at once. After this long, the launcher is asked whether it hangs.
+_HEADERS_SECONDS = 2
 # Variables that mark an agent's shell, set by Pi, by our hook in Claude Code, and by Codex.
 _AGENTS_SHELL_MARKS = ("PI_SESSION_ID", "PI_LORE_SESSION", "CODEX_THREAD_ID")
 
@@ -88,7 +90,7 @@ class Client:
             connection = None
             try:
                 connection = address.post(path, body, HUNG_AFTER_SECONDS)
-                if not select.select([connection.sock], [], [], HUNG_AFTER_SECONDS)[0]:
+                if not select.select([connection.sock], [], [], _HEADERS_SECONDS)[0]:
                     # The request stays open: a daemon that wakes answers it, and one that is killed drops it.
                     ensure_daemon(self.paths, hung=address)
                 connection.sock.settimeout(4 * HUNG_AFTER_SECONDS)  # a working daemon sends a blank line more often

@@ -40,6 +40,8 @@ export const EXCLUDED = `Memory is off here: \`exclude\` in ${CONFIG_FILE} cover
 // Above the time that the launcher allows for a migration.
 const CONNECT_MS = 360_000;
 const CHECK_EVERY_MS = 15_000;
+// Even a busy daemon accepts a request at once, so the first check need not wait that long.
+const ACCEPT_MS = 2000;
 
 /** Empty when there is no config file. Undefined when it cannot be read, which the launcher then explains. */
 function configText(): string | undefined {
@@ -151,13 +153,15 @@ export class Daemon {
   async attend<R>(operation: string, request: object, options: RequestOptions): Promise<Answer<R>> {
     // Unlike the socket, this timer keeps `pi -p` alive until the answer comes.
     const watchdog = setInterval(() => this.replaceIfHung(), CHECK_EVERY_MS);
+    const unaccepted = setTimeout(() => this.address && this.replaceIfHung(), ACCEPT_MS);
     try {
       if (!this.address) await unlessAborted(options.signal, this.unlessBuilding(this.interpreter()));
       if (this.buildStep) {
         throw new LoreError("setup", `Memory is still being set up (${this.buildStep}). Try again in a minute.`);
       }
-      return await this.request<R>(operation, request, options);
+      return await this.request<R>(operation, request, { ...options, onAccepted: () => clearTimeout(unaccepted) });
     } finally {
+      clearTimeout(unaccepted);
       clearInterval(watchdog);
     }
   }

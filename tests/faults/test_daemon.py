@@ -53,8 +53,8 @@ def test_a_killed_daemon_and_its_stale_socket_are_replaced_under_a_very_long_pat
 def test_a_hung_daemon_is_replaced(cli, monkeypatch):
     hung = cli.json("status")["pid"]
     os.kill(hung, signal.SIGSTOP)
-    for module in (launcher, client_module):
-        monkeypatch.setattr(module, "HUNG_AFTER_SECONDS", 3)
+    monkeypatch.setattr(launcher, "HUNG_AFTER_SECONDS", 3)
+    monkeypatch.setattr(client_module, "HUNG_AFTER_SECONDS", 3600)  # missing headers must not wait this out
     assert Client(cli.folder).call("status").reply["pid"] != hung
     assert not is_running(hung)
 
@@ -68,7 +68,6 @@ def test_a_request_to_a_daemon_that_wakes_late_runs_once(cli, monkeypatch):
         return real_ensure(paths, **options)
 
     monkeypatch.setattr(client_module, "ensure_daemon", wake_first)
-    monkeypatch.setattr(client_module, "HUNG_AFTER_SECONDS", 3)
     find_store(cli.folder).config.write_text('log_level = "debug"')
     os.kill(pid, signal.SIGSTOP)
     Client(cli.folder).call("remember", {"text": "Otters hold hands."})
