@@ -1,6 +1,7 @@
 // What the sessions in one process share. Pi loads the bridge afresh for each, and only globalThis survives that.
 
 import type { Bridge } from "./bridge.ts";
+import { parentMark } from "./parent.ts";
 import type { Address, Settings } from "./protocol.ts";
 
 /** What the sessions in one folder have found out, so that the next one need not wait for it. */
@@ -14,7 +15,7 @@ export interface Known {
 }
 
 interface Lasting {
-  /** The mark of the Pi that started this one, if any: "on" or "off", as its memory was. */
+  /** The mark of the agent that started this Pi, if any: "on" or "off", as its memory was. */
   parent: string | undefined;
   /** One for each session, in the order of loading. */
   bridges: Set<Bridge>;
@@ -34,7 +35,7 @@ interface Lasting {
 }
 
 const fresh: Lasting = {
-  parent: process.env.PI_LORE_PARENT,
+  parent: parentMark(),
   bridges: new Set(),
   wasOff: false,
   hasInput: false,

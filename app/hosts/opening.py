@@ -1,17 +1,25 @@
-"""What a hook notes as a session opens: who started it, and where its model is."""
+"""What a hook notes as a session opens: who started it, whether its project is excluded, and where its model is."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import tomllib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from ...core.config_file import read_config
+from ...core.errors import SettingsError
 from ...core.files import FILE_TIME_LAG_MS
 from ...core.hosts import CODEX
+from ...core.paths import config_path
 from ...core.session_marks import changed, current, read_marks
 from ...core.text import decode_saved
 
@@ -22,29 +30,34 @@ Json = dict[str, Any]
 _CODEX_LOCAL_PROVIDERS = ("ollama", "lmstudio")
 # What each agent sets for the programs that it runs. All but Pi's hold its session's id.
 _STARTERS = ("CLAUDE_CODE_SESSION_ID", "PI_LORE_SESSION", "CODEX_THREAD_ID", "PI_LORE_PARENT")
+_REPLY = re.compile(rb'"type": ?"assistant"')
+_HOOK_LAG_SECONDS = 30
 
 
-def marks_at_opening(host: str, event: Json, marks: list[SessionMark], since: int) -> list[SessionMark]:
+def marks_at_opening(host: str, event: Json, folder: str, marks: list[SessionMark], since: int) -> list[SessionMark]:
     transcript = Path(str(event.get("transcript_path")))
     if host == CODEX.name:
         header = _codex_header(transcript)
         server, is_headless = _codex_server(header), header.get("source") == "exec"
-        parent = str(header.get("forked_from_id") or "")
+        forked_from = [str(header["forked_from_id"])] if header.get("forked_from_id") else []
     else:
         server = os.environ.get("ANTHROPIC_BASE_URL", "") if "CLAUDE_PROJECT_DIR" in os.environ else ""
         # A session spawned from an editor's session inherits the editor's entry point, so check this too.
         is_unattended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
         is_headless = is_unattended or os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
-        parent = ""
+        forked_from = []
         if event.get("source") == "fork":
-            copied, parent = _of_sessions_beside(transcript, since)
+            copied, latest = _of_sessions_beside(transcript, since)
+            forked_from = [latest, *_off_and_silent_for(event.get("seconds_since_last_response"), transcript, since)]
             marks = [*marks, *copied]
     starters = {os.environ.get(name, "") for name in _STARTERS} - {"", event.get("session_id")} if is_headless else ()
     is_spawned = bool(starters)
     # Codex names the parent at every resume too, when the user may have switched since.
-    parents = [*starters, parent] if parent and event.get("source") != "resume" else starters
-    if any(current(read_marks(each), "off") for each in parents):
+    parents = [*starters, *filter(None, forked_from)] if event.get("source") != "resume" else starters
+    is_off = any(current(read_marks(each), "off") for each in parents)
+    if is_off or any(current(read_marks(each), "excluded") for each in starters):
         marks = changed(marks, "off", "yes", since)
+    marks = changed(marks, "excluded", "yes" * _is_excluded(folder), since)
     marks = changed(marks, "spawned", "yes" * is_spawned, since)
     return changed(marks, "server", _host_name(server), since)
 
@@ -70,6 +83,31 @@ def _of_sessions_beside(transcript: Path, forked_at: int) -> tuple[list[SessionM
         for mark in read_marks(name)
     ]
     return marks, max(written, key=written.__getitem__, default="")
+
+
+def _off_and_silent_for(seconds: object, transcript: Path, now: int) -> Iterator[str]:
+    """The sessions with memory off that last replied this long ago, which is all that a fork is told of its parent."""
+    if not isinstance(seconds, int | float):
+        return
+    for file in transcript.parent.glob("*.jsonl"):
+        if current(read_marks(file.stem), "off"):
+            with suppress(OSError, ValueError, LookupError, TypeError), file.open("rb") as lines:
+                last = json.loads(deque(filter(_REPLY.search, lines), maxlen=1)[0])
+                replied = datetime.fromisoformat(last["timestamp"]).timestamp()
+                if abs(now / 1000 - replied - seconds) < _HOOK_LAG_SECONDS:
+                    yield file.stem
+
+
+def _is_excluded(folder: str) -> bool:
+    """An agent that this session starts may work in another folder, and its task must stay out all the same."""
+    try:
+        if not read_config(config_path()).get("exclude"):
+            return False
+        from ...core.settings.loader import load_settings  # slow to load
+
+        return load_settings(config_path()).excludes(Path(folder))
+    except SettingsError:  # it may have said so
+        return True
 
 
 def _codex_header(transcript: Path) -> Json:

@@ -83,7 +83,7 @@ class HostSession:
         if opens and self._is_live:
             from .opening import marks_at_opening
 
-            marks = marks_at_opening(self.host, self.event, marks, since)
+            marks = marks_at_opening(self.host, self.event, self.folder, marks, since)
         # After the opening, only a `memory-on` can have overruled the variable.
         if starts_off() and (opens or not any(mark["kind"] == "off" for mark in marks)):
             marks = changed(marks, "off", "yes", since)

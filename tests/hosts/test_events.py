@@ -109,6 +109,32 @@ def test_a_transcript_is_read_with_what_its_hooks_saw(project, monkeypatch, env,
     assert (turn.origin, turn.is_off, turn.steps[-1].provider) == (origin, is_off, provider)
 
 
+@pytest.mark.parametrize(("seconds", "is_off"), [(3600, True), (600, False)])
+def test_a_fork_of_an_older_session_is_off_if_that_one_is(project, seconds, is_off):
+    older = Recorded(project)
+    older.own_answer("UserPromptSubmit", prompt="memory-off")
+    then = time.time() - 3600
+    older.path.write_text(json.dumps({"type": "assistant", "timestamp": iso(then * 1000)}))
+    os.utime(older.path, (then, then))
+    Recorded(project).say("The latest session.", "Yes.")
+    told = Recorded(project).own_answer("SessionStart", source="fork", seconds_since_last_response=seconds)
+    assert ("memory is off" in str(told)) == is_off
+
+
+@pytest.mark.parametrize("is_excluded", [True, False])
+def test_a_headless_host_that_works_elsewhere_is_off_if_its_parents_project_is_excluded(
+    project, tmp_path, monkeypatch, is_excluded
+):
+    config_path().write_text(f'exclude = ["{project if is_excluded else tmp_path / "another"}"]')
+    parent, child = Recorded(project), Recorded(tmp_path / "elsewhere")
+    parent.own_answer("SessionStart", source="startup")
+    monkeypatch.setenv("PI_LORE_SESSION", parent.id)
+    monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", "sdk-cli")
+    child.own_answer("SessionStart", source="startup")
+    child.say("Sum up the client's contract.", "Yes.")
+    assert [turn.is_off for turn in child.turns()] == [is_excluded]
+
+
 def test_a_turn_with_no_stop_is_stored_at_the_next_and_compaction_saves_a_checkpoint(lore, project):
     session, rule = Recorded(project), taught(lore, "Never deploy on Fridays.", "preference")
     assert rule.text in session.run(lore, "SessionStart", source="startup")

@@ -1,9 +1,10 @@
-"""Sub-agents that an extension starts inside Pi's own process."""
+"""Sub-agents that an extension starts inside Pi's own process, and a Pi that another agent starts."""
 
 import json
 import threading
 
 import pytest
+from pi_lore.core.session_marks import write_marks
 
 from tests.support.lore import wait_for, wait_until_equal
 from tests.support.model import Answer, call_tool
@@ -149,6 +150,15 @@ def test_a_child_of_an_excluded_project_has_memory_off_in_any_folder(pi, cli, pr
     assert len(pi.session_files()) == 2
     cli.run("import", cwd=elsewhere)
     assert cli.json("status", cwd=elsewhere)["episodes"] == 0
+
+
+def test_a_pi_that_claude_code_or_codex_starts_is_a_sub_agent_and_is_off_with_its_parent(pi, cli, project):
+    for kind, variable in (("off", "PI_LORE_SESSION"), ("excluded", "CODEX_THREAD_ID")):
+        write_marks(kind, [{"kind": kind, "value": "yes", "start": 0, "end": None}])
+        pi.print("The secret is walrus.", env={variable: kind})
+    pi.print("Always use tabs.", env={"CODEX_THREAD_ID": "another"})
+    cli.run("import")
+    assert origins(project) == {"Always use tabs.": "subagent"}
 
 
 def test_a_task_that_is_a_slash_command_has_an_agents_rights(pi, cli):
