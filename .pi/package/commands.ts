@@ -16,6 +16,8 @@ import { within } from "./waiting.ts";
 const COMPLETION_MS = 500;
 // In the terminal a command that takes longer goes on in the background, and the user can type again.
 const FOREGROUND_MS = 1000;
+// The options of `sessions` that ask for a printed answer.
+const NOT_FOR_THE_PICKER = /(?:^|\s)--(?:session|around|limit|prefix)(?=\s|$)/;
 
 interface Completion {
   value: string;
@@ -35,9 +37,14 @@ export function registerCommands(bridge: Bridge): void {
     if (!session) throw new Error("This session has ended.");
     return session.daemon.attend(operation, request, { ...options, surface: "slash" });
   };
+  const slashed = (name: string) => {
+    const operation = manifest.operations.find((each) => each.slash && each.name === name);
+    return operation && operationCommand(bridge, operation);
+  };
   const sessions: Command = {
     summary: "Search past sessions and resume one",
-    run: (args, ctx) => pickSession(ctx, call, args),
+    run: (args, ctx, session) =>
+      NOT_FOR_THE_PICKER.test(args) ? slashed("sessions")?.run(args, ctx, session) : pickSession(ctx, call, args),
   };
   const ownCommands: Record<string, Command> = {
     sessions,
@@ -47,8 +54,7 @@ export function registerCommands(bridge: Bridge): void {
   // In the order of the help, which is also that of Pi's menu.
   const commands = new Map<string, Command>();
   for (const name of Object.values(manifest.groups).flat()) {
-    const operation = manifest.operations.find((each) => each.slash && each.name === name);
-    const command = ownCommands[name] ?? (operation && operationCommand(bridge, operation));
+    const command = ownCommands[name] ?? slashed(name);
     if (command) commands.set(name, command);
   }
   register(bridge, "memory", umbrellaCommand(commands, call));

@@ -47,8 +47,11 @@ def test_another_agents_session_gives_its_command_and_pi_stays_where_it_is(pi, p
 
 
 def test_outside_the_tui_it_prints_the_list(pi, project):
-    Session(project).turn("the pool has a deadlock").save()
-    assert "the pool has a «deadlock»" in pi.print("/rs deadlock").stdout
+    path = Session(project).turn("the pool has a deadlock", "Take the locks in order.").save()
+    window = pi.rpc()
+    listed = window.slash("/rs deadlock")
+    assert "the pool has a «deadlock»" in listed and "locks in order" not in listed
+    assert "locks in order" in window.slash(f"/memory-sessions --session {path} --around 1")
 
 
 SLOW_FIRST_REPLY = """
