@@ -20,8 +20,9 @@ _COMMANDS_HEAD = """# Commands
 
 <!-- Written by `make generate` from the operation table. -->
 
-Commands act on the project of the current folder. Each takes `--json`. In Pi, `/memory-NAME` and `/memory NAME`
-take the same arguments, and text needs no quotes. An id can be cut to its first few characters.
+Commands act on the project of the current folder. In a shell, each takes `--json`. In Pi, `/memory-NAME` and
+`/memory NAME` take the same arguments but for `--json` and `--batch`, and text needs no quotes. An option that gives
+a list, such as `--tags`, is repeated for each item.
 
 Only in Pi: `/memory` opens the memory picker, `/rs` the session picker, and `/memory-off` and `/memory-on` switch
 memory for this session.
@@ -35,10 +36,12 @@ No file in a project can set them. While the file has an error, pi-lore reports 
 
 | Variable | Meaning |
 |---|---|
+| `PI_CODING_AGENT_DIR` | Pi's agent folder. |
 | `PI_LORE_HOME` | The store's folder. It overrides `home`. |
 | `PI_LORE_CACHE` | Where models are kept; by default the user's cache folder. |
 | `PI_LORE_OFF` | Start Pi, Claude Code or Codex with memory off. |
 | `PI_LORE_PYTHON` | An interpreter that has pi-lore installed, for the bridge to use. |
+| `PI_LORE_MCP_TOKEN` | The token of [`serve`](mcp.md#http). |
 | `PI_LORE_NOW` | An ISO time that fixes the clock, for tests and replays. |
 """
 

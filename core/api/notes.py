@@ -221,7 +221,7 @@ class SyncReply(Reply):
 
 class Export(Request):
     folder: str = "pi-lore-export"
-    """A new or empty folder."""
+    """A new or empty folder. By default `pi-lore-export`."""
 
 
 class Exported(Reply):

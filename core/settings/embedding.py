@@ -22,7 +22,8 @@ class EmbeddingSettings(Section):
     onnx_file: str | None = None
     """The model's file in its repository or folder. By default the quantized one, or else `model.onnx`."""
     pooling: Literal["mean", "cls"] = "mean"
-    """How an ONNX model's token vectors become one. Its model card says which it was trained with."""
+    """How an ONNX model's token vectors become one. Its model card says which it was trained with. The suggested
+    multilingual model defaults to `cls`."""
     query_prefix: str = ""
     """Put before each query, for models that ask for one, such as `query: `."""
     document_prefix: str = ""

@@ -22,4 +22,4 @@ class InjectionSettings(Section):
     deadline_ms: int = Field(default=DEADLINE_MS, ge=10, le=LONGEST_DEADLINE_MS)
     """How long a prompt or a step waits for memory. Above 500, quitting also waits this long."""
     cold_deadline_ms: int = Field(default=COLD_DEADLINE_MS, ge=10, le=LONGEST_DEADLINE_MS)
-    """The same for a first prompt while the daemon starts."""
+    """The same for a first prompt while the daemon starts, a compaction in Pi, and a session's opening elsewhere."""

@@ -8,7 +8,7 @@ from .section import Section
 
 
 class LitellmModel(Section):
-    """A model that is called directly, through litellm."""
+    """Models that are called directly, through litellm, in order after Pi's. A name alone can stand for a table."""
 
     model: str = Field(min_length=1)
     """litellm's name for it, such as `openai/gpt-4o-mini` or `ollama_chat/llama3.2`."""
