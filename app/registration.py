@@ -9,7 +9,7 @@ from typing import Any, cast
 from ..core.errors import SettingsError
 from ..core.files import read_record, write_atomically
 from ..core.paths import agent_folder
-from ..core.text import decode_saved
+from ..core.text.decoding import decode_saved
 
 _NAME = "pi-lore"
 

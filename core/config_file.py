@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from .errors import SettingsError
 from .limits import MAX_CONFIG_BYTES
-from .text import decode_saved
+from .text.decoding import decode_saved
 
 # Causes that the parser's message leaves unsaid, and that are hard to see in an editor.
 _SLIPS = (

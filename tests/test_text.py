@@ -5,6 +5,7 @@ import unicodedata
 import pytest
 from pi_lore.consolidation.evidence import grounding
 from pi_lore.consolidation.learner import Learner
+from pi_lore.core.text.decoding import decode_source
 from pi_lore.core.text.sentences import sentences, sentences_and_breaks
 from pi_lore.core.text.terms import simple_words, terms, tokens
 from pi_lore.memory.facts.entities import entity_key, possible_names
@@ -98,3 +99,8 @@ def test_a_statement_takes_the_slot_that_the_first_release_stored(lore):
     project = lore.call().project
     Learner(lore.store, project).with_rules(lore.store.journal.queue.tickets(project.id))
     assert [fact.attribute for fact in learning.facts(lore) if fact.status == "current"] == [old.fact.attribute]
+
+
+def test_a_coloured_log_is_text_and_a_file_with_a_nul_is_not():
+    assert decode_source("\x1b[31mé\x1b[0m\x08\r\n".encode()) == "\x1b[31mé\x1b[0m\x08\n"
+    assert decode_source(b"\x7fELF\x02\x01\x01" + bytes(9)) is None

@@ -15,7 +15,8 @@ from ...core.launcher import probe
 from ...core.limits import MAX_REQUEST_BYTES
 from ...core.manifest import OperationEntry, Parameter, flag_of
 from ...core.paths import daemons_spelling
-from ...core.text import decode_saved, printable
+from ...core.text import printable
+from ...core.text.decoding import decode_saved, unicode_encoding
 from .running import JSON_HELP, print_answer, run_operation
 
 _TYPES: dict[str, Any] = {"string": str, "integer": int, "number": float, "boolean": bool, "json": json.loads}
@@ -150,7 +151,7 @@ def _run_batch(entry: OperationEntry, request: dict[str, Any]) -> None:
 
 def _piped_lines() -> Iterator[str]:
     """Each as soon as it arrives, since a program may wait for one reply before it asks again."""
-    encoding = json.detect_encoding(cast("io.BufferedReader", sys.stdin.buffer).peek(4))
+    encoding = unicode_encoding(cast("io.BufferedReader", sys.stdin.buffer).peek(4))
     try:
         yield from io.TextIOWrapper(sys.stdin.buffer, encoding)
     except UnicodeError as error:

@@ -21,7 +21,7 @@ from ...core.files import FILE_TIME_LAG_MS
 from ...core.hosts import CODEX
 from ...core.paths import config_path
 from ...core.session_marks import changed, current, read_marks
-from ...core.text import decode_saved
+from ...core.text.decoding import decode_saved
 
 if TYPE_CHECKING:
     from ...core.session_marks import SessionMark

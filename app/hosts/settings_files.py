@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from ...core.errors import SettingsError
 from ...core.files import private_folder, write_atomically
+from ...core.text.decoding import unicode_encoding
 from . import json_text
 from .json_text import JsonPath
 
@@ -32,7 +33,7 @@ class SettingsFile:
         data = self._saved or b""
         # The codec "utf-16" would write the file back in this machine's byte order.
         self._bom = codecs.BOM_UTF16_BE if data.startswith(codecs.BOM_UTF16_BE) else b""
-        self._encoding = "utf-16-be" if self._bom else json.detect_encoding(data)
+        self._encoding = "utf-16-be" if self._bom else unicode_encoding(data)
         try:
             self.text = self._read = data.removeprefix(self._bom).decode(self._encoding)
         except UnicodeDecodeError as error:

@@ -1,6 +1,5 @@
 """Small operations on text that every layer needs."""
 
-import json
 import re
 
 CHARS_PER_TOKEN = 4
@@ -35,11 +34,3 @@ def estimate_tokens(text: str) -> int:
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
-
-
-def decode_saved(data: bytes, errors: str = "strict") -> str:
-    """A file as an editor saved it, with plain line ends. Raises `UnicodeDecodeError` if it is not Unicode.
-
-    Although it is in `json`, `detect_encoding` suits any text: it tells UTF-8, 16 and 32 apart, with or without a BOM.
-    """
-    return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n").replace("\r", "\n")

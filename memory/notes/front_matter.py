@@ -11,7 +11,8 @@ import yaml
 from ...core.clock import is_sane_time
 from ...core.errors import BadInputError
 from ...core.limits import MAX_NESTING
-from ...core.text import decode_saved, one_line
+from ...core.text import one_line
+from ...core.text.decoding import decode_saved
 
 MAX_FRONT_MATTER_CHARS = 200_000
 _OPENING = re.compile(r"\A\s*---[ \t]*\n")

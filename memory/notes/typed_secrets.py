@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...core.errors import ConfirmationNeededError
-from ...core.text import decode_saved, one_line
+from ...core.text import one_line
+from ...core.text.decoding import decode_saved
 from ...core.text.redact import mask_secrets, redact
 from .front_matter import BrokenFileError, parse_document
 from .learned_file import is_learned_path

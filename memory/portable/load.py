@@ -1,6 +1,5 @@
 """Reading an export. It only adds: what is here already stays, and what was forgotten here stays forgotten."""
 
-import json
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -14,7 +13,7 @@ from ...core.records.episode import Episode
 from ...core.records.fact import Fact
 from ...core.records.note import Note
 from ...core.records.project import Project
-from ...core.text import decode_saved
+from ...core.text.decoding import decode_saved, unicode_encoding
 from ..call import Call
 from ..facts.reconcile import update_statuses
 from ..journal.marks import Mark
@@ -83,7 +82,7 @@ def _rows(path: Path, model: type[RowT]) -> Iterator[RowT]:
     number = 0
     try:
         with path.open("rb") as file:
-            encoding = json.detect_encoding(file.read(4))
+            encoding = unicode_encoding(file.read(4))
         with path.open(encoding=encoding) as file:
             for number, line in enumerate(file, start=1):
                 if line.strip():

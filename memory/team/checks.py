@@ -8,7 +8,8 @@ from pathlib import Path
 from ...core.api.team import TeamCheckReport
 from ...core.errors import BadInputError
 from ...core.records.fact import Fact
-from ...core.text import decode_saved, one_line, plural, well_formed
+from ...core.text import one_line, plural, well_formed
+from ...core.text.decoding import decode_saved
 from ...core.text.redact import secret_spans
 from ..notes.front_matter import BrokenFileError
 from .duplicates import grouped

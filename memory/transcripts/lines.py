@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from ...core import limits
+from ...core.text.decoding import unicode_encoding
 from .steps import Json, as_object
 
 _CHUNK_BYTES = 2**20
@@ -27,7 +28,7 @@ def json_lines(
 
     `skim` may stand in for parsing a line. A UTF-16 file is always read whole, and all its offsets are 0.
     """
-    encoding = json.detect_encoding(file.peek(4)[:4])
+    encoding = unicode_encoding(file.peek(4))
     is_utf8 = not encoding.startswith("utf-16")  # a crash can leave NULs at the start, which look like UTF-32
     offset = start if is_utf8 else 0
     if offset:

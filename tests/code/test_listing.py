@@ -68,8 +68,7 @@ def test_a_folder_named_like_build_output_is_searched_once_git_tracks_it(lore, p
 def test_files_saved_on_windows_keep_their_lines(lore, write, encoding):
     write({"menu.py": "import os\r\n\r\ndef needle():\r\n    return 'café'\r\n".encode(encoding)})
     [hit] = lore.run("code", query="needle").results
-    word = "caf\ufffd" if encoding == "cp1252" else "café"
-    assert (hit.symbol, hit.start_line, hit.snippet) == ("needle", 3, f"3: def needle():\n4: return '{word}'")
+    assert (hit.symbol, hit.start_line, hit.snippet) == ("needle", 3, "3: def needle():\n4: return 'café'")
 
 
 def test_a_project_over_the_limit_says_that_it_is_partial(lore, write):

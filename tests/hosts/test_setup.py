@@ -10,7 +10,7 @@ from pi_lore.app.hosts.health import describe_hooks
 from pi_lore.app.hosts.registration import HostRegistration, is_registered
 from pi_lore.core.errors import LoreError, SettingsError
 from pi_lore.core.hosts import CLAUDE_CODE, CODEX
-from pi_lore.core.text import decode_saved
+from pi_lore.core.text.decoding import decode_saved
 
 from tests.support.cli import COMMAND
 

@@ -20,7 +20,7 @@ Source = tuple[bytes, str]
 """A file's content and language."""
 
 # Raise it when files are split or named differently, so that nothing cached before is trusted.
-_FORMAT = 1
+_FORMAT = 2
 _GIST_CHARS = 420
 _MOST_NAMES = 250_000
 _PUNCTUATION = {code: chr(code) if chr(code).isalnum() or chr(code) == "_" else " " for code in range(128)}

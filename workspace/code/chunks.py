@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ...core.text.decoding import decode_source
 from ..syntax.definitions import Definition, definitions_in
 from ..syntax.headings import headings_in
-from .eligible import decode_source, is_minified
+from .eligible import is_minified
 from .masking import without_private_keys
 
 ChunkKind = Literal["function", "type", "value", "section", "lines"]

@@ -2,8 +2,6 @@
 
 import re
 
-from ...core.text import decode_saved
-
 _SKIPPED_FOLDERS = re.compile(
     r"\.(?:git|hg|svn|jj|venv|tox|nox|eggs|next|nuxt|svelte-kit|turbo|yarn|pnpm-store|gradle|terraform|idea|"
     r"dart_tool|stack-work|ssh|aws|gnupg|kube|(?:\w+[-_])?cache)|node_modules|bower_components|site-packages|"
@@ -38,12 +36,6 @@ def is_secret_file(name: str) -> bool:
 
 def is_skipped_file(name: str) -> bool:
     return is_secret_file(name) or _NOISE_FILES.fullmatch(name) is not None
-
-
-def decode_source(data: bytes) -> str | None:
-    """A file's text, or None for a binary. A byte of an older encoding becomes U+FFFD, and the rest is still found."""
-    text = decode_saved(data, "replace")
-    return None if "\0" in text[:8192] else text
 
 
 def is_minified(text: str) -> bool:

@@ -14,7 +14,8 @@ from ...core.git.checkout import is_tracked_folder
 from ...core.git.ignore import IGNORE_FILE, Rule, exclude_files, is_ignored, parse_rules
 from ...core.settings.code import CodeSettings
 from ...core.text import well_formed
-from .eligible import GENERATED_FOLDER_MARKS, SKIPPED_UNLESS_TRACKED, decode_source, is_skipped_file, is_skipped_folder
+from ...core.text.decoding import decode_saved
+from .eligible import GENERATED_FOLDER_MARKS, SKIPPED_UNLESS_TRACKED, is_skipped_file, is_skipped_folder
 
 ScanStamp = tuple[int, int, int] | None
 """Equal while a file is unchanged. None if it changed so lately that another write could leave its times the same."""
@@ -77,7 +78,7 @@ def _stat_within(root: Path) -> Generator[_Stat]:
 def _rules_in(path: Path, folder: str = "") -> list[Rule]:
     with suppress(OSError):
         if path.is_file():
-            return parse_rules(decode_source(path.read_bytes()) or "", folder)
+            return parse_rules(decode_saved(path.read_bytes(), "replace"), folder)
     return []
 
 

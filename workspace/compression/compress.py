@@ -8,12 +8,13 @@ from pathlib import Path
 from ...core.api.compression import Compressed, CompressRequest, Strategy
 from ...core.errors import BadInputError
 from ...core.text import estimate_tokens, well_formed
+from ...core.text.decoding import decode_source
 from ...core.user_folders import expand_home
 from ...memory.call import Call
 from ...memory.secrets import Secrets
 from ...memory.stats import Stats
 from ..access import file_for_agent
-from ..code.eligible import decode_source, is_secret_file
+from ..code.eligible import is_secret_file
 from ..code.masking import mask_in_place
 from ..syntax.languages import language_of
 from .choice import choose, guess_language
