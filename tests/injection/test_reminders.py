@@ -76,7 +76,9 @@ def test_a_run_that_fixed_nothing_is_not_told_as_the_fix(lore, hook, later):
 
 def test_a_fork_is_not_told_what_its_transcript_holds(lore, hook, step, tmp_path):
     trap(lore)
-    attachment = {"type": "hook_additional_context", "content": [step("Read", file_path="orders.py")]}
+    told = step("Read", file_path="orders.py")
+    assert "<MemoryContext>" in told
+    attachment = {"type": "hook_additional_context", "content": [told]}
     (tmp_path / "fork.jsonl").write_text(json.dumps({"type": "attachment", "attachment": attachment}) + "\n")
     hook("SessionStart", "fork", source="resume", transcript_path=str(tmp_path / "fork.jsonl"))
     assert step("Read", session="fork", file_path="orders.py") == ""
