@@ -31,6 +31,7 @@ from ...core.steps.shell import SHELL_TOOLS
 from ...core.text import one_line
 from ...hooks import inject
 from ...hooks.capture import Capture
+from ...hooks.hosts.events import PROMPTS_WITH_TEXT
 from ...memory.call import Call
 from ...memory.control.items import require_user
 from ...memory.embedding.service import Embedding
@@ -45,8 +46,6 @@ from ...memory.transcripts.host_files import host_files
 from ...memory.transcripts.origins import Origins
 from ...memory.transcripts.reader import NotATranscriptError, read_transcript
 from ...memory.transcripts.turns import turns_of
-
-_PROMPTS_WITH_TEXT = 3
 
 
 class ScratchStore(Projection):
@@ -167,10 +166,10 @@ class _Player:
             in_view.clear()
             return
         self.reply.turns += 1
-        older = [SeenPrompt(timestamp=prompt.timestamp) for prompt in in_view[:-_PROMPTS_WITH_TEXT]]
+        older = [SeenPrompt(timestamp=prompt.timestamp) for prompt in in_view[:-PROMPTS_WITH_TEXT]]
         request = TurnStart(
             prompt=episode.prompt,
-            visible=[*older, *in_view[-_PROMPTS_WITH_TEXT:]],
+            visible=[*older, *in_view[-PROMPTS_WITH_TEXT:]],
             instructions=inject.instruction_files(call, ("AGENTS.md", "CLAUDE.md")),
         )
         self._note(episode, inject.turn_start(call, request), "")

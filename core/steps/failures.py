@@ -242,7 +242,7 @@ _CHANGING = [
     )
 ]
 _WORD = re.compile(r"[^\W\d_]{2,}")
-# Which of a test library's matchers failed says nothing of why.
+# A test library's matcher names the check that failed, not the cause.
 _MATCHER = re.compile(r"\bexpect\((?:received)?\)(?:\.\w+)+")
 _NO_CAUSE = frozenset(
     {"error", "errors", "err", "fail", "failed", "failure", "fatal", "test", "tests", "command", "tmp", "assert"}
@@ -339,7 +339,7 @@ def _culprits(failed: ToolUse) -> list[Command]:
     commands = _work(failed)
     named = set(re.findall(r"[^\s:'\"`,]{2,}", failed.error))
     blamed = [each for each in commands if named.intersection(each.words)] or [c for c in commands if not c.is_viewer]
-    if "no such file" in failed.error.lower():  # looking in the wrong place is part of any search
+    if "no such file" in failed.error.lower():  # a search that finds nothing is no failure
         return [each for each in blamed if not each.is_viewer]
     return blamed or commands
 

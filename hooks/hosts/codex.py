@@ -8,9 +8,8 @@ from pathlib import Path
 from ...core.api.bridge import HostEvent, HostReply, ToolStep
 from ...core.hosts import CODEX
 from ...memory.call import Call
-from ...memory.transcripts.codex_tools import json_in
 from ...memory.transcripts.lines import json_lines
-from ...memory.transcripts.steps import Json, as_name, as_object, as_text, blocks_of, text_of
+from ...memory.transcripts.steps import Json, as_name, as_object, as_text, blocks_of, json_in, text_of
 from ..inject import instruction_files
 from .events import Dialect, answer, tail_of
 

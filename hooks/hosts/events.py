@@ -42,7 +42,8 @@ from ..session_start import open_session
 from ..shutdown import shutdown
 from ..turn_end import turn_end
 
-_PROMPTS_WITH_TEXT = 3
+PROMPTS_WITH_TEXT = 3
+"""How many of the latest prompts in view are sent with their text. The rest are sent by time alone."""
 # Kept from each end of a step's output, where errors usually appear.
 _KEPT_CHARS = 8000
 _REPLY_LAG_SECONDS, _REPLY_END_CHARS, _TAIL_BYTES = 1.0, 40, 2**20
@@ -145,7 +146,7 @@ def _prompt(event: _Event) -> Injection:
     call, session_id = event.call, event.session_id
     event.capture.unended[session_id] += 1
     times = call.store.journal.episodes.times_in_session(session_id, event.ledger.of(session_id).since)
-    latest = call.memories.get_many(list(times)[-_PROMPTS_WITH_TEXT:])
+    latest = call.memories.get_many(list(times)[-PROMPTS_WITH_TEXT:])
     texts = {key: turn.prompt for key, turn in latest.items() if isinstance(turn, Episode)}
     visible = [SeenPrompt(timestamp=round(at * 1000), text=texts.get(key, "")) for key, at in times.items()]
     event.ledger.update(session_id, visible=[prompt.timestamp for prompt in visible])

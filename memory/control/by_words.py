@@ -24,7 +24,7 @@ _LOOKS_LIKE_AN_ID = re.compile(rf"[\[#]?[0-9a-f]{{{SHORT_ID_LENGTH},}}\]?", re.I
 def with_id(call: Call, command: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     """The same arguments, with an id in place of words. Where that is in doubt, the user is asked."""
     given, text = arguments.get("id"), arguments.get("text") if command == "correct" else None
-    # An agent has the ids, and nobody to ask.
+    # Agents must give ids: they cannot be asked which match they meant.
     if not isinstance(given, str) or not given.strip() or call.caller.is_agent or _LOOKS_LIKE_AN_ID.fullmatch(given):
         return arguments
     by_id = _named_by_id(call, given)

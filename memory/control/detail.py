@@ -41,7 +41,7 @@ def show(call: Call, request: OneMemory) -> Detail:
         history=steps_of(call, memory_id, _SHOWN_STEPS),
         links=[Link(**dict(link), relation=relation) for (relation, _), link in links],
     )
-    if live and call.caller.surface != "dashboard":  # browsing is not use
+    if live and call.caller.surface != "dashboard":  # browsing must not count as using the memory
         store.part(Marks).record_use([memory_id], call.now)
     return detail
 

@@ -32,7 +32,7 @@ def remember(call: Call, request: Remember) -> Changed:
     with notes.lock:
         notes.refresh(notes.mirror.files.problems())
         if request.name and (replaced := notes.find(scope, request.name)):
-            call.read(replaced.id)  # nobody overwrites what they may not see
+            call.read(replaced.id)  # raises if the note is withheld from this caller
         known = None if request.name else _same_note(call, text, scope)
         with store.journal.change("remember", at=call.now, actor=call.actor) as change:
             if known:

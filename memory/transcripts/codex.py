@@ -6,7 +6,7 @@ Only what was typed has the event, and newer versions also label each part of an
 import re
 from collections.abc import Collection
 
-from .codex_tools import Tools, json_in
+from .codex_tools import Tools
 from .echoes import withheld_in
 from .steps import (
     Json,
@@ -23,6 +23,7 @@ from .steps import (
     blocks_of,
     episode_id,
     is_envelope,
+    json_in,
     milliseconds,
     text_of,
 )
@@ -83,7 +84,8 @@ class CodexParser(Parser):
                 self._read(record, payload, former_id)
             if payload.get("type") == "task_started" and isinstance(ordinal := entry.get("ordinal"), int):
                 self._task_starts.append((ordinal, next(reversed(self.transcript.steps), None)))
-        elif payload.get("type") in ("message", "user_message", "agent_message"):  # an id and a date both need it
+        elif payload.get("type") in ("message", "user_message", "agent_message"):
+            # An episode's id and date both come from the time.
             self.transcript.skipped["line has no valid time"] += 1
 
     def untyped(self) -> Collection[Step]:

@@ -3,7 +3,6 @@
 Such inner calls are read from the events that they leave, or from the script where a version records none.
 """
 
-import json
 import posixpath
 import re
 import shlex
@@ -24,6 +23,7 @@ from .steps import (
     as_object,
     as_text,
     blocks_of,
+    json_in,
     text_of,
 )
 from .tools import is_our_tool, target_of
@@ -42,13 +42,6 @@ _DIALOG = "request_user_input"
 _COMMAND_EVENTS = ("CommandExecution", "exec_command_end")
 _PATCH_EVENTS = ("FileChange", "patch_apply_end")
 _MCP_EVENTS = ("McpToolCall", "mcp_tool_call_end")
-
-
-def json_in(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 @dataclass

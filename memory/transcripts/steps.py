@@ -1,5 +1,6 @@
 """What every transcript format is read into, and lenient access to the JSON that it is read from."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -192,6 +193,13 @@ def answers_text(pairs: Iterable[tuple[str, str]]) -> str:
     """The user's answers in a dialog, each under its question."""
     answered = [(" ".join(asked.split()), answer.strip()) for asked, answer in pairs if answer.strip()]
     return "\n\n".join(f"{ASKED}{asked}\n{answer}" for asked, answer in answered)
+
+
+def json_in(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def as_object(value: object) -> Json:

@@ -1,12 +1,11 @@
 """A conversation as plain steps, read from Pi's messages, from chat JSON or from labelled text."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from ...core.api.bridge import BLOCK_MESSAGE, SessionEntry
-from ...memory.transcripts.steps import Json, ToolCall, as_object, blocks_of, text_of
+from ...memory.transcripts.steps import Json, ToolCall, as_object, blocks_of, json_in, text_of
 from ...memory.transcripts.tools import operands_of
 
 SPEAKER = re.compile(
@@ -61,20 +60,13 @@ def _actions(block: Json) -> list[tuple[str, str]]:
     return [("edit", each) for each in patched] or [("bash", command) if command else (call.name, path)]
 
 
-def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
 def messages_in(text: str) -> list[SessionEntry]:
     """The messages of a JSON array or of JSON lines; none if the text is something else."""
     if not text.lstrip().startswith(("[", "{")):
         return []
-    whole = _json(text)
+    whole = json_in(text)
     listed = as_object(whole).get("messages", whole)
-    values = cast("list[object]", listed) if isinstance(listed, list) else map(_json, text.split("\n"))
+    values = cast("list[object]", listed) if isinstance(listed, list) else map(json_in, text.split("\n"))
     entries = [as_object(value) for value in values]
     has_roles = any((as_object(entry.get("message")) or entry).get("role") == "user" for entry in entries)
     return entries if has_roles else []
