@@ -1,8 +1,10 @@
 """Markdown with YAML front matter, read as people save it."""
 
 import re
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from itertools import accumulate, islice
 from typing import Any, cast
 
 import regex
@@ -18,6 +20,8 @@ MAX_FRONT_MATTER_CHARS = 200_000
 _OPENING = re.compile(r"\A\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _LOOKS_LIKE_A_KEY = regex.compile(r"\s*[\w-]+[ \t]*:")
+_YAML_LINE = re.compile("[^\n\x85\u2028\u2029]*[\n\x85\u2028\u2029]?")
+_COMMENT = re.compile("#([^\n\x85\u2028\u2029]*)")
 _FastLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT_KEYS = ("id", "name", "tags", "scope", "source", "links", "title", "description", "summary", "aliases")
 
@@ -30,6 +34,8 @@ class BrokenFileError(BadInputError):
 class Document:
     fields: dict[Any, Any]
     body: str
+    comments: dict[str, str] = field(default_factory=dict[str, str])
+    """The front matter's comments without their `#`, a line each, by the folded key that they stand at or above."""
 
     def get(self, key: str) -> Any:
         """A field, whatever its letter case."""
@@ -52,12 +58,14 @@ def parse_document(data: bytes) -> Document:
         return Document({}, _trimmed(text))
     closing = _CLOSING.search(text, opening.end())
     header = text[opening.end() : closing.start() if closing else None]
-    has_keys = any(_LOOKS_LIKE_A_KEY.match(line) for line in header[:2000].split("\n", 20)[:20])
+    lines = (line for line in header[:MAX_FRONT_MATTER_CHARS].split("\n") if not line.startswith("#"))
+    has_keys = any(map(_LOOKS_LIKE_A_KEY.match, islice(lines, 20)))  # comments gather above their key
     if not has_keys and header.strip():  # a horizontal rule
         return Document({}, _trimmed(text))
     if not closing:
         raise BrokenFileError("has front matter that never ends. Close it with a line of ---.")
-    return Document(_load(header, first_line=opening.group().count("\n") + 1), _trimmed(text[closing.end() :]))
+    fields, comments = _load(header, first_line=opening.group().count("\n") + 1)
+    return Document(fields, _trimmed(text[closing.end() :]), comments)
 
 
 def _trimmed(body: str) -> str:
@@ -66,7 +74,7 @@ def _trimmed(body: str) -> str:
     return body[indent.rfind("\n") + 1 :].rstrip()
 
 
-def _load(header: str, first_line: int) -> dict[Any, Any]:
+def _load(header: str, first_line: int) -> tuple[dict[Any, Any], dict[str, str]]:
     if len(header) > MAX_FRONT_MATTER_CHARS:
         raise BrokenFileError(f"has over {MAX_FRONT_MATTER_CHARS:,} characters of front matter. Shorten it.")
     header = re.sub(r"(?m)^[\t\xa0]+", lambda indent: "  " * len(indent.group()), header)
@@ -77,18 +85,46 @@ def _load(header: str, first_line: int) -> dict[Any, Any]:
         loader: Any = _FastLoader(header)
         node = loader.get_single_node()
         if node is None:
-            return {}
+            return {}, _comments(header, [])
         if not isinstance(node, yaml.MappingNode):
             raise BrokenFileError("has front matter that is not `key: value` lines. Correct it.")
         for key, value in node.value:
             if fold_key(key.value) in _TEXT_KEYS:
                 _keep_as_text(value)
-        return loader.construct_document(node)
+        comments = _comments(header, [key for key, _ in node.value])
+        return loader.construct_document(node), comments
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise BrokenFileError(f"has invalid YAML near line {line} ({error.problem}). Correct it.") from error
     except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
         raise BrokenFileError(f"has invalid YAML ({one_line(str(error))}). Correct it.") from error
+
+
+def _comments(header: str, keys: list[Any]) -> dict[str, str]:
+    """The parser skips comments, so they are found as the `#` that no value covers."""
+    if "#" not in header:
+        return {}
+    lines = [0, *accumulate(map(len, _YAML_LINE.findall(header)))]
+
+    def offset(mark: Any) -> int:
+        return lines[mark.line] + mark.column
+
+    found: list[re.Match[str]] = []
+    position = 0
+    for event in cast("Any", yaml).parse(header, Loader=_FastLoader):
+        if hasattr(event, "value"):
+            # A block of text starts on the line after its `|`, which may have a comment.
+            start = lines[event.start_mark.line + 1] if event.style in ("|", ">") else offset(event.start_mark)
+            found += _COMMENT.finditer(header, position, start)
+            position = offset(event.end_mark)
+    found += _COMMENT.finditer(header, position)
+    starts, names = [offset(key.start_mark) for key in keys], [*(fold_key(key.value) for key in keys), ""]
+    by_key: dict[str, list[str]] = {}
+    for comment in found:
+        is_above = header[comment.start() - 1 : comment.start()] in ("", "\n")
+        number = bisect_right(starts, comment.start()) - (not is_above)
+        by_key.setdefault(names[max(number, 0)], []).append(comment[1])
+    return {name: "\n".join(texts) for name, texts in by_key.items()}
 
 
 def _check_shape(header: str) -> None:
@@ -126,8 +162,17 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def render_document(document: Document) -> bytes:
-    header = yaml.dump(document.fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    """Each comment goes above its key, or last if that key has gone."""
+    comments, header = dict(document.comments), ""
+    for key, value in document.fields.items():
+        header += _as_comment(comments.pop(fold_key(key), ""))
+        header += yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    header += "".join(map(_as_comment, comments.values()))
     return f"---\n{header}---\n\n{document.body}\n".encode()
+
+
+def _as_comment(text: str) -> str:
+    return "".join(f"#{line}\n" for line in text.splitlines())
 
 
 def read_time(document: Document, key: str) -> float | None:

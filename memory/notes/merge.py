@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...core.errors import BadInputError
 from ...core.git import GitError
@@ -190,7 +190,7 @@ class _Merger:
         suffix = _free_suffix(path, loser[1][1], result)
         name = f"{older.get('name') or names.place_of(path)[1]}{suffix}"
         renamed = f"{os.path.splitext(path)[0]}{suffix}.md"  # noqa: PTH122 (a path in git)
-        result[renamed] = self._stored(Document(older.fields | {"name": name}, older.body))
+        result[renamed] = self._stored(replace(older, fields=older.fields | {"name": name}))
         self.conflicts.append(f"Two different notes were both saved as {path}. The earlier is now named {name}.")
 
     def _stored(self, document: Document) -> TreeEntry:

@@ -141,7 +141,7 @@ def _read_importance(value: Any) -> float:
 
 
 def note_document(note: Note, previous: Document | None = None) -> Document:
-    """The note's file, with the keys of its `previous` version that are not ours."""
+    """The note's file, with the comments of its `previous` version, and its keys that are not ours."""
     fields: dict[Any, Any] = {
         "id": note.id,
         "name": note.name,
@@ -163,4 +163,4 @@ def note_document(note: Note, previous: Document | None = None) -> Document:
         key: value for key, value in (previous.fields if previous else {}).items() if fold_key(key) not in _OUR_KEYS
     }
     ours = {key: value for key, value in fields.items() if value or key not in _OPTIONAL_KEYS}
-    return Document(ours | unknown, note.text)
+    return Document(ours | unknown, note.text, previous.comments if previous else {})

@@ -175,3 +175,32 @@ def test_a_correction_does_not_outdate_the_front_matter_that_it_keeps(lore, note
     note = saved(notes, f"description: The billing database is at {HOST}\n---\nInvoices go out on Mondays.")
     lore.run("correct", id=note.id, text="Invoices go out on Fridays.")
     assert lore.call().memories.show(turn).prompt == turn.prompt
+
+
+COMMENTED = """---
+# Checked with Zoë in März
+Tags: [ops, "#not a comment"]  # the on-call filter
+cues:
+  files:
+    - deploy.sh  # only this one
+steps: | # in order
+  one # and
+  # two
+url: https://example.com/#top
+# Last of all
+---
+Deploys go out on Tuesdays.
+"""
+
+
+def test_an_edit_keeps_comments_at_their_keys(lore, notes):
+    file = notes.root / "global" / "deploy.md"
+    file.write_text(COMMENTED, encoding="utf-8")
+    for day in ("Mondays", "Fridays"):
+        lore.run("note-edit", name="deploy", scope="global", content=f"Deploys go out on {day}.")
+    text = file.read_text(encoding="utf-8")
+    assert "\n# Checked with Zoë in März\n# the on-call filter\ntags:\n" in text
+    assert "\n# only this one\ncues:\n" in text and "\n# in order\nsteps: " in text
+    assert text.endswith("/#top\n# Last of all\n---\n\nDeploys go out on Fridays.\n")
+    assert text.count("\n#") == 5
+    assert parse_document(text.encode()).get("steps") == "one # and\n# two\n"
