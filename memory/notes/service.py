@@ -5,7 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,7 +23,7 @@ from ..journal.events import Change
 from ..marks import Marks
 from ..store import Part, Store
 from . import names, tombstones, work_tree
-from .front_matter import Document, parse_document, render_document
+from .front_matter import BrokenFileError, Document, parse_document, render_document
 from .hidden_spans import with_unseen
 from .learned_file import LEARNED_FOLDERS, is_learned_path
 from .mirror import NotesMirror, masked
@@ -185,8 +185,10 @@ class Notes(Part):
         with self.lock:
             holder = self.find(note.scope, note.name)
             name = self._free_name(note.scope, note.name) if holder and holder.id != note.id else note.name
-            note = self._with_unseen(masked(note), None, may_drop=True)
-            return self._save(note.model_copy(update={"name": name, "at": now}), "restore", now, actor, change)
+            deleted = None if self.mirror.files.path_of(note.id) else self._deleted_file_of(note)
+            text = deleted.body if deleted else self._with_unseen(masked(note), None, may_drop=True).text
+            note = masked(note).model_copy(update={"name": name, "at": now, "text": text})
+            return self._save(note, "restore", now, actor, change, deleted)
 
     def delete(self, note: Note, now: float, change: Change | None = None) -> None:
         """Forget a note: its file goes, and a tombstone keeps it from coming back by sync or import."""
@@ -273,13 +275,29 @@ class Notes(Part):
             self.owes_commit = False
             self.store.report("notes commit", None)
 
-    def _save(self, note: Note, action: str, now: float, actor: str, change: Change | None) -> Note:
+    def _deleted_file_of(self, note: Note) -> Document | None:
+        """From git, since the journal lacks the file's comments, other keys, secrets and private parts."""
+        deleted = self.repository.deleted_notes()
+        in_place = [each for each in deleted if names.place_of(each[0]) == (note.scope, note.name)]
+        for candidates in (in_place, deleted):  # undoing a reset would otherwise read every file for each note
+            blobs = self.repository.blobs(blob_id for _, blob_id in candidates)
+            for path, blob_id in candidates:
+                with suppress(BrokenFileError, KeyError):
+                    document = parse_document(blobs[blob_id])
+                    found = read_note(path, document, note.at)
+                    if (found.scope, found.name) == (note.scope, note.name) and redact(found.text) == note.text:
+                        return document
+        return None
+
+    def _save(
+        self, note: Note, action: str, now: float, actor: str, change: Change | None, deleted: Document | None = None
+    ) -> Note:
         old_path, previous = self._file_of(note)
         if actor == "agent":
             self._refuse_to_change_a_pin(note)
         stays = old_path is not None and self.mirror.files.id_at(note.scope, note.name) == note.id
         path = old_path if old_path and stays else self.free_path(note)
-        content = render_document(note_document(note, previous))
+        content = render_document(note_document(note, previous or deleted))
         try:
             read_note(path, parse_document(content), now)
         except BadInputError as error:
