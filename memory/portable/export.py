@@ -1,4 +1,4 @@
-"""`export`. The folder appears whole or not at all, and holds no text that was forgotten."""
+"""`export`. The folder appears whole or not at all, and holds no secret and no text that was forgotten."""
 
 import shutil
 import tempfile
@@ -14,14 +14,17 @@ from ...core.errors import BadInputError, LoreError, StoreError
 from ...core.files import full_sync
 from ...core.records.base import MemoryKind, is_team_owner
 from ...core.records.memory import Memory
+from ...core.records.note import Note
 from ...core.user_folders import expand_home
 from ...core.version import VERSION
 from ..call import Call
 from ..marks import Marks
+from ..notes.front_matter import parse_document, render_document
 from ..notes.service import Notes
 from ..reader import Reader
 from ..store import Store
 from . import layout
+from .note_copies import as_exported
 
 _BATCH = 500
 
@@ -91,9 +94,12 @@ def _copy_notes(notes: Notes, folder: Path) -> int:
     with notes.lock:
         notes.refresh()
         paths = notes.store.journal.notes.ids_by_path()
-        for path in paths:
+        reader = Reader(notes.store, "copy")
+        for path, note_id in paths.items():
+            note, file = notes.store.journal.get(note_id), parse_document((notes.root / path).read_bytes())
+            assert isinstance(note, Note)
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(notes.root / path, folder / path)
+            (folder / path).write_bytes(render_document(as_exported(reader, note, file)))
     return len(paths)
 
 

@@ -24,12 +24,16 @@ from ..notes.front_matter import BrokenFileError, parse_document, render_documen
 from ..notes.mirror import NotesMirror, masked
 from ..notes.note_file import note_document
 from ..notes.service import Notes
+from ..reader import Reader
 from ..redating import redated
 from ..store import Store
 from . import layout
+from .note_copies import as_imported
 
 RowT = TypeVar("RowT", bound=BaseModel)
 _BATCH = 500
+# A file's time is finer than the one that its export states.
+_ROUNDING_SECONDS = 1e-5
 _TIME_FIELDS = ("at", "until", "closed_at", "merged_at", "used_at")
 
 
@@ -171,7 +175,7 @@ def _add_notes(call: Call, arriving: dict[str, tuple[Note, bytes]]) -> int:
         present = journal.get_many(note.id for note, _ in arriving.values())
         for note, content in arriving.values():
             here = present.get(note.id)
-            if journal.has_tombstone(note.id) or (here and here.at >= note.at):
+            if journal.has_tombstone(note.id) or (here and here.at + _ROUNDING_SECONDS >= note.at):
                 continue
             if notes.mirror.files.id_at(note.scope, note.name) not in (None, note.id):
                 note = note.model_copy(update={"name": f"{note.name}-{note.short_id}"})
@@ -179,7 +183,10 @@ def _add_notes(call: Call, arriving: dict[str, tuple[Note, bytes]]) -> int:
             stays = old_path and notes.mirror.files.id_at(note.scope, note.name) == note.id
             files |= {old_path: None} if old_path else {}
             path = old_path if old_path and stays else notes.free_path(note, taken=files)
-            files[path] = render_document(note_document(masked(note), parse_document(content)))
+            document = note_document(masked(note), parse_document(content))
+            if isinstance(here, Note) and (saved := old_path and notes.repository.read(old_path)):
+                document = as_imported(Reader(call.store, "copy"), document, here, parse_document(saved))
+            files[path] = render_document(document)
         if files:
             notes.repository.write(files)
             notes.take_in(files, "import", call.now, call.actor)

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -92,3 +95,34 @@ def test_remember_says_what_it_masked(lore):
     assert said.endswith("Masked 1 secret: Staging has DB_PW=[secret]. Left out 1 private part.")
     assert "Masked 1 secret: Try [secret]." in lore.run("remember", text="Try Wint3r01 first").message
     assert "Masked" not in lore.run("remember", text="CI uses CACHE_KEY=node-modules-v20-linux").message
+
+
+HEADER = "---\n# Ask Jo\ntitle: Runbook\naliases: [Stork]\n---\n"
+
+
+@pytest.mark.parametrize("name", ["runbook", "moved"])
+def test_undoing_a_forget_brings_back_all_that_the_file_had(lore, file, name):
+    file.write_text(HEADER.replace("title", f"name: {name}\ntitle") + BODY)
+    lore.run("note-forget", name=name, scope="global")
+    lore.run("undo")
+    text = file.with_stem(name).read_text()
+    assert text.endswith(f"title: Runbook\naliases:\n- Stork\n---\n\n{BODY}\n") and "# Ask Jo\n" in text
+
+
+def test_an_export_has_no_typed_secret_or_forgotten_value_and_its_import_loses_none(lore, file):
+    host = "db-7731.kestrel.internal"
+    header = f"# was DB_PW=Autumn03x\nlogin: {{password: Hv7quartzM2x, host: {host}, port: 22}}\ntitle: Runbook"
+    file.write_text(f"---\n{header}\n---\n{BODY}\nAsk {host} for more.")
+    gone = lore.run("remember", text=f"The billing database is at {host}.", scope="global").id
+    lore.run("forget", id=gone)
+    typed, folder = file.read_text(), Path(lore.run("export").folder)
+    copy = folder / "notes" / "global" / "runbook.md"
+    exported = copy.read_text()
+    assert not [text for text in ("Wint3r01", "Dana", "Autumn03x", "Hv7quartzM2x", host) if text in exported]
+    assert all(text in exported for text in ("# was DB_PW=[secret]\n", "port: 22\n", "title: Runbook\n", "The end."))
+
+    assert (lore.run("import", paths=[str(folder)]).added, file.read_text()) == (0, typed)
+    copy.write_text(re.sub("updated_at: .*", "updated_at: 2999-01-01", exported).replace("The end.", "The last."))
+    assert lore.run("import", paths=[str(folder)]).added == 1
+    assert BODY.replace("The end.", "The last.") in file.read_text()
+    assert "password: Hv7quartzM2x" in file.read_text()
