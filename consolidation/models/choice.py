@@ -40,7 +40,7 @@ class ModelChoice:
                 f"Episodes made with the local provider {ticket.provider} stay local."
                 " Name a local model, or set `learning.allow_local_to_hosted`."
             )
-        if unusable := [model for model in self.direct_models(ticket.project_id) if not model.is_usable]:
+        if unusable := [model for model in self.direct_models(ticket.project_id) if model.obstacle]:
             return f"{unusable[0].config.model} is not one of Pi's models and {unusable[0].obstacle}"
         if not self.lenders(ticket.project_id):
             return "No model was found. Open Pi, name one with --model, or list one in `learning.litellm`."
@@ -57,7 +57,7 @@ class ModelChoice:
         env = self.env or next((bridge.caller.env for bridge in self.lenders(project_id)), from_a_hook)
         configured = {config.model: config for config in settings.litellm}
         configs = [configured.get(name) or LitellmModel(model=name) for name in self.named] or settings.litellm
-        return [DirectModel(config, env, settings, may_be_pis=bool(self.named)) for config in configs]
+        return [DirectModel(config, env, settings, may_be_pis=config.model not in configured) for config in configs]
 
     def lenders(self, project_id: str) -> list[Bridge]:
         """The project's own first, so that the usage lands in a session that caused it."""
@@ -82,7 +82,9 @@ class ModelChoice:
         if direct.is_usable:
             return [direct.route]
         lent = [(bridge, model) for bridge in bridges for model in _called(direct.config.model, bridge)]
-        return [self.store.part(Leases).route(*lent[0])] if lent else []
+        if lent:
+            return [self.store.part(Leases).route(*lent[0])]
+        return [] if direct.obstacle else [direct.route]
 
     def _first_choice(self, bridge: Bridge, ticket: Ticket) -> list[PiModel]:
         settings, active = self.store.settings.learning, bridge.info.model

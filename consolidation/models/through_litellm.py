@@ -60,7 +60,7 @@ class DirectModel:
     env: Mapping[str, str] = field(repr=False)
     settings: LearningSettings
     may_be_pis: bool = False
-    """It was named with `--model`, so its provider may be one that only Pi knows."""
+    """It was named with `--model` and is not in the settings, so it may be one of Pi's."""
 
     @property
     def provider(self) -> str:
@@ -107,7 +107,14 @@ class DirectModel:
 
     @property
     def is_usable(self) -> bool:
-        return not self.obstacle
+        return not (self.obstacle or self.defers_to_pi)
+
+    @property
+    def defers_to_pi(self) -> bool:
+        """litellm would guess an address, while Pi may have the model at another. `ollama_chat` is litellm's own."""
+        return (
+            self.may_be_pis and self.provider in _ON_LOCALHOST and self.provider != "ollama_chat" and not self.api_base
+        )
 
     @property
     def route(self) -> Route:

@@ -42,7 +42,7 @@ def test_each_model_gets_a_request_that_suits_it_and_its_errors_are_read_rightly
     window.prompt(DECISION)
     wait_for(lambda: cli.json("status")["episodes"])
 
-    pi.configure(f'{SETTINGS}\nmodel = "ollama/llama"')  # --model would take it for litellm's, at Ollama's own port
+    pi.configure(f'{SETTINGS}\nmodel = "ollama/llama"')
     assert "cost unknown" in window.slash("/memory-consolidate --all")
     for model in answering:
         assert "cost unknown" in window.slash(f"/memory-consolidate --all --model acme/{model['id']}")
