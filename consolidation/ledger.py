@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 from ..core.api.bridge import ModelUsage
 from ..core.api.learning import DaySpend, ModelSpend, total_usage
 from ..core.clock import iso_date, zone_named
-from ..memory.store import Part
+from ..memory.store import Part, Store
 
 _HOUR = 3600
 _ZONE_KEY = "learning_zone"
@@ -20,6 +20,11 @@ class CapReachedError(Exception):
 
 
 class SpendLedger(Part):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.resting: dict[str, float] = {}
+        """By model, the time before which it is not asked in the background. An answer to `consolidate` ends that."""
+
     def use_zone(self, name: str) -> None:
         """Days are the user's, and the daemon does not share the user's time zone."""
         if self.store.database.state(_ZONE_KEY) != name:

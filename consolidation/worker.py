@@ -42,7 +42,9 @@ class Consolidator(Part):
         self._paused_until = 0.0
         self._warned: set[str] = set()
         self._worker = store.worker("learning", self._step)
-        self._chain = Chain(self._ledger, automatic=True, cancelled=self._worker.stopping.is_set)
+        self._chain = Chain(
+            self._ledger, automatic=True, cancelled=self._worker.stopping.is_set, resting=self._ledger.resting
+        )
         self._queue.watch(self.wake)
         store.bridges.watch(self.wake)
         self.wake()

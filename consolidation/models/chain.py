@@ -103,7 +103,8 @@ class Chain:
             on_failure(route.name, failure)
             raise
         self.ledger.close_call(call_id, usage, failed=False)
-        self.resting.pop(route.name, None)
+        for resting in (self.resting, self.ledger.resting):
+            resting.pop(route.name, None)
         return answer
 
     def _pause(self, state: RetryCallState) -> float:

@@ -28,6 +28,7 @@ _OLLAMA_DEFAULT_WINDOW = 4096
 _OVER_A_MINUTES_TOKENS = re.compile(r"request too large", re.IGNORECASE)
 _PER_MINUTE = re.compile(r"per.?min", re.IGNORECASE)
 _QUOTA = re.compile(r"quota|billing|credit|balance|usage.?limit|monthly", re.IGNORECASE)
+_MONTHLY = re.compile(r"monthly|per.?month", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"content.{0,12}(?:policy|filter|risk)|(?:inappropriate|sensitive) content|flagged", re.IGNORECASE
 )
@@ -110,6 +111,8 @@ def failure_from(
         cause = "login"
     else:
         cause = "rejected" if (status or 0) >= 400 or not is_retryable else "unavailable"
+    if cause == "quota" and wait is None and _MONTHLY.search(message):
+        wait = _LONGEST_RETRY_AFTER  # the day on which the provider's month ends is not known
     return ModelError(cause, message or f"status {status}", wait)
 
 

@@ -1,11 +1,16 @@
 """What real litellm sends to providers, what is made of their answers, and which models may stand in for which."""
 
+import time
 from contextlib import closing, suppress
 
 import pytest
+from pi_lore.consolidation.ledger import SpendLedger
+from pi_lore.consolidation.models.choice import ModelChoice
+from pi_lore.consolidation.worker import Consolidator
 from pi_lore.core.errors import LoreError
+from pi_lore.memory.journal.learning import Ticket
 
-from tests.support.learning import Lender, model, turn
+from tests.support.learning import NOTHING, Lender, model, turn
 from tests.support.providers import ERRORS, Providers
 
 DECISION = "We decided to keep orders in Postgres."
@@ -93,3 +98,29 @@ def test_a_fallback_is_not_sent_a_batch_that_it_would_cut(lore):
     with pytest.raises(LoreError, match="does not fit a window of 4,096"):
         lore.run("consolidate")
     assert lender.asked == ["acme/big"]
+
+
+def test_a_named_ollama_model_is_pis_unless_litellm_was_given_its_address(lore, providers):
+    lore.configure("[learning]\nenabled = false")
+    lender = Lender(lore, models=[model("ollama/qwen3", url=providers.url)])
+    lore.run("consolidate", model=["ollama/qwen3"])
+    assert (set(lender.asked), providers.bodies) == ({"ollama/qwen3"}, {})
+
+    def route_for(name, **env):
+        (route,) = ModelChoice(lore.store, env, [name]).routes(Ticket(0, "", lore.call().project.id))
+        return "Pi" if route.context_window else "litellm"
+
+    assert route_for("ollama/qwen3") == "Pi"
+    assert route_for("ollama/qwen3", OLLAMA_API_BASE=providers.url) == route_for("ollama/other") == "litellm"
+
+
+def test_a_monthly_limit_rests_a_model_for_a_day_or_until_it_answers_consolidate(lore):
+    lore.configure("[learning]\nevery = 1")
+    lender = Lender(lore, lambda job: {"stop_reason": "error", "status": 429, "error": ERRORS["monthly"][2]})
+    resting = lore.store.part(SpendLedger).resting
+    turn(lore, DECISION)
+    lore.store.part(Consolidator).drain()
+    assert len(lender.jobs) == 1 and resting["acme/big"] > time.time() + 23 * 3600
+    lender.respond = lambda job: NOTHING
+    lore.run("consolidate")
+    assert resting == {}
