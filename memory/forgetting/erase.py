@@ -182,6 +182,6 @@ def _beyond_the_store(doomed: Sequence[Memory]) -> list[str]:
     sessions = sorted({memory.session_id for memory in doomed if isinstance(memory, Episode) and memory.session_id})
     named = f" (such as those of session {', '.join(sessions[:3])})" if sessions else ""
     return [
-        f"Pi's own session files{named}, wherever it was said or injected. They are not imported again.",
+        f"The agents' own session files{named}, wherever it was said or injected. They are not imported again.",
         "Exports and backups outside the store, and whatever a model provider has kept.",
     ]
