@@ -35,7 +35,7 @@ def count_memories_in(file: Path) -> int:
 
 def tombstones_of(file: Path) -> SavedTombstones:
     with closing(connect(file)) as journal:
-        return tombstones_in(journal)
+        return tombstones_in(journal, with_secrets=True)
 
 
 class Copies:

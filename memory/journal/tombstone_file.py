@@ -8,9 +8,10 @@ import json
 import sqlite3
 import time
 from collections import defaultdict
+from fnmatch import fnmatchcase
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ...core.errors import StoreError
 from ...core.files import sync_folder, write_atomically
@@ -22,11 +23,14 @@ from .events import EventLog
 
 # Tables that keep memories from coming back, each with its column for the memory's id.
 _TOMBSTONE_TABLES = {"tombstones": "id", "forgotten_claims": "fact_id", "withdrawn_evidence": "fact_id"}
-# Keys of `state` that do the same, each holding a list.
-_TOMBSTONE_LISTS = ("sessions:withheld_turns",)
+# Keys of `state` that keep turns from being shown, each holding a list.
+_TOMBSTONE_LISTS = ("sessions:withheld_turns", "local_providers")
+# The user's latest answer stands, or a restore would accept a team's lessons again after `trust --revoke`.
+_TRUST_KEYS = "team_trust:*"
 # Claims are hashed with their project's id, so a new journal must know the projects by the same ids.
 _PROJECT_TABLES = ("projects", "project_aliases")
 _PROJECT_KEYS = ("former_scopes:*", "checkouts:*", "earlier_at:*")
+_SECRETS_KEY = "secrets:key"
 _REVISION = "tombstones:revision"
 _FORGOTTEN = """
 SELECT id, body FROM tombstones JOIN bodies ON seq =
@@ -48,6 +52,8 @@ class SavedTombstones(BaseModel):
     """The bodies of forgotten but unerased memories. Their words are needed to redact other turns."""
     undone: list[str] = []
     """Ids that had a tombstone and have none now."""
+    secret_hashes: dict[str, list[dict[str, Any]]] = Field(default={}, exclude=True)
+    """By the key that made them. Only a restore carries them, so they are never written to the file."""
 
     @property
     def ids(self) -> set[str]:
@@ -62,16 +68,18 @@ class SavedTombstones(BaseModel):
         return self.model_copy(update={"rows": self.rows | erased_rows, "forgotten": {}})
 
 
-def tombstones_in(journal: sqlite3.Connection) -> SavedTombstones:
+def tombstones_in(journal: sqlite3.Connection, *, with_secrets: bool = False) -> SavedTombstones:
     def rows(table: str) -> list[dict[str, Any]]:
         cursor = journal.execute(f"SELECT * FROM {table}")
         return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
 
-    keys = (_REVISION, *_TOMBSTONE_LISTS, *_PROJECT_KEYS)
+    keys = (_REVISION, _TRUST_KEYS, *_TOMBSTONE_LISTS, *_PROJECT_KEYS)
     found = (row for key in keys for row in journal.execute("SELECT key, value FROM state WHERE key GLOB ?", (key,)))
     state = {key: json.loads(value) for key, value in found}
     tables = {row[0] for row in journal.execute("SELECT name FROM sqlite_master")}
+    secret_keys = journal.execute("SELECT value FROM state WHERE key = ?", (_SECRETS_KEY,)) if with_secrets else ()
     return SavedTombstones(
+        secret_hashes={json.loads(row[0]): rows("secret_hashes") for row in secret_keys},
         revision=state.pop(_REVISION, 0),
         rows={table: rows(table) for table in (*_TOMBSTONE_TABLES, *_PROJECT_TABLES) if table in tables},
         state=state,
@@ -117,10 +125,11 @@ def apply_tombstones(database: SqlDatabase, journal: EventLog, kept: SavedTombst
         has_projects = database.value("SELECT 1 FROM projects")
         for table in (*_TOMBSTONE_TABLES, *(() if has_projects else _PROJECT_TABLES)):
             _add_rows(database.writer, table, kept.rows.get(table, []))
+        _add_rows(database.writer, "secret_hashes", kept.secret_hashes.get(database.state(_SECRETS_KEY), []))
         for key, value in kept.state.items():
             if key in _TOMBSTONE_LISTS:
                 database.set_state(key, sorted({*database.state(key, []), *value}))
-            elif not has_projects:
+            elif not has_projects or fnmatchcase(key, _TRUST_KEYS):
                 database.set_state(key, value)
         database.set_state(_REVISION, max(kept.revision, database.state(_REVISION, 0)))
 
@@ -162,7 +171,8 @@ class TombstoneFile:
         writer.create_function("tombstones_changed", 0, lambda: setattr(self, "_is_stale", True))
         keys = ", ".join(f"'{key}'" for key in _TOMBSTONE_LISTS)
         watched = [(table, verb, "") for table in _TOMBSTONE_TABLES for verb in ("INSERT", "UPDATE", "DELETE")]
-        watched += [("state", verb, f"WHEN NEW.key IN ({keys})") for verb in ("INSERT", "UPDATE")]
+        is_saved = f"WHEN NEW.key IN ({keys}) OR NEW.key GLOB '{_TRUST_KEYS}'"
+        watched += [("state", verb, is_saved) for verb in ("INSERT", "UPDATE")]
         for table, verb, condition in watched:
             writer.execute(
                 f"CREATE TEMP TRIGGER watch_{table}_{verb} AFTER {verb} ON main.{table} {condition} "

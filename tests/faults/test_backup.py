@@ -13,10 +13,13 @@ from pi_lore.core.errors import BadInputError, LoreError
 from pi_lore.core.paths import find_store
 from pi_lore.core.settings.embedding import EmbeddingSettings
 from pi_lore.memory.embedding import model_files
+from pi_lore.memory.locality import Locality, note_local_providers
 from pi_lore.memory.notes.service import Notes
 from pi_lore.memory.store import Store
 
 from tests.support.facts import current, teach
+from tests.support.learning import model
+from tests.support.lore import git
 from tests.support.transcripts import Session
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
@@ -224,3 +227,21 @@ def test_the_agents_shell_cannot_restore(cli):
     assert refused.returncode
     assert "Only the user" in refused.stderr
     assert len(list(find_store(cli.folder).backups.glob("*before-restore"))) == 0
+
+
+@pytest.mark.parametrize("revive", [False, True])
+def test_a_restore_keeps_revoked_trust_local_providers_and_known_secrets(lore, project, revive):
+    git(project, "init")
+    (project / ".pi" / "lore").mkdir(parents=True)
+    (project / ".pi" / "lore" / "rule.md").write_text("Squash commits before merging.")
+    lore.run("trust", yes=True)
+    assert "Squash" in lore.run("brief").block
+    turn = lore.add_episode("Try Wint3r01 first.")
+    backup = lore.run("backup").path
+    lore.run("trust", revoke=True)
+    lore.run("remember", text="Staging has DB_PW=Wint3r01")
+    note_local_providers(lore.store, model("attic/qwen", url="http://192.168.1.9"))
+    restore_into(lore, backup, revive)
+    assert "Squash" not in lore.run("brief").block
+    assert Locality(lore.store).must_stay("attic", "qwen")
+    assert lore.read(turn.id).prompt == "Try [secret] first."
