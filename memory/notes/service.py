@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakKeyDictionary
 
 from ...core.errors import BadInputError, NotFoundError, SettingsError
 from ...core.files import private_folder
@@ -48,6 +49,8 @@ class Notes(Part):
         self._opened: tuple[Repository, NotesMirror] | None = None
         self._read_in: tuple[Repository, NotesMirror] | None = None
         """`_opened`, once the journal has its notes. Until then, other threads wait."""
+        self._deleted = WeakKeyDictionary[Change, list[tuple[str, str]]]()
+        """Git's history is searched once for a change, since undoing a reset restores every note."""
         self.owes_commit = True
 
     @property
@@ -185,7 +188,7 @@ class Notes(Part):
         with self.lock:
             holder = self.find(note.scope, note.name)
             name = self._free_name(note.scope, note.name) if holder and holder.id != note.id else note.name
-            deleted = None if self.mirror.files.path_of(note.id) else self._deleted_file_of(note)
+            deleted = None if self.mirror.files.path_of(note.id) else self._deleted_file_of(note, change)
             text = deleted.body if deleted else self._with_unseen(masked(note), None, may_drop=True).text
             note = masked(note).model_copy(update={"name": name, "at": now, "text": text})
             return self._save(note, "restore", now, actor, change, deleted)
@@ -275,11 +278,13 @@ class Notes(Part):
             self.owes_commit = False
             self.store.report("notes commit", None)
 
-    def _deleted_file_of(self, note: Note) -> Document | None:
+    def _deleted_file_of(self, note: Note, change: Change | None) -> Document | None:
         """From git, since the journal lacks the file's comments, other keys, secrets and private parts."""
-        deleted = self.repository.deleted_notes()
+        deleted = (change and self._deleted.get(change)) or self.repository.deleted_notes()
+        if change:
+            self._deleted[change] = deleted
         in_place = [each for each in deleted if names.place_of(each[0]) == (note.scope, note.name)]
-        for candidates in (in_place, deleted):  # undoing a reset would otherwise read every file for each note
+        for candidates in (in_place, deleted):  # most files are where their note belongs
             blobs = self.repository.blobs(blob_id for _, blob_id in candidates)
             for path, blob_id in candidates:
                 with suppress(BrokenFileError, KeyError):
