@@ -54,11 +54,13 @@ def read_note(path: str, document: Document, modified: float) -> Note:
         cues=read_cues(document.get("cues")),
         standing=read_flag(document, "standing"),
         local=read_flag(document, "local_model"),
-        description="\n".join(
-            tidy_list(text for key in _DESCRIBING_KEYS for _, text in _texts(key, document.get(key)))
-        ),
+        description=read_description(document),
         properties=_read_properties(document),
     )
+
+
+def read_description(document: Document) -> str:
+    return "\n".join(tidy_list(text for key in _DESCRIBING_KEYS for _, text in _texts(key, document.get(key))))
 
 
 def _read_properties(document: Document) -> tuple[str, ...]:

@@ -14,7 +14,6 @@ from ...core.errors import BadInputError, LoreError, StoreError
 from ...core.files import full_sync
 from ...core.records.base import MemoryKind, is_team_owner
 from ...core.records.memory import Memory
-from ...core.records.note import Note
 from ...core.user_folders import expand_home
 from ...core.version import VERSION
 from ..call import Call
@@ -96,10 +95,9 @@ def _copy_notes(notes: Notes, folder: Path) -> int:
         paths = notes.store.journal.notes.ids_by_path()
         reader = Reader(notes.store, "copy")
         for path, note_id in paths.items():
-            note, file = notes.store.journal.get(note_id), parse_document((notes.root / path).read_bytes())
-            assert isinstance(note, Note)
+            file = parse_document((notes.root / path).read_bytes())
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(render_document(as_exported(reader, note, file)))
+            (folder / path).write_bytes(render_document(as_exported(reader, note_id, file)))
     return len(paths)
 
 

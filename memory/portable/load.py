@@ -184,8 +184,8 @@ def _add_notes(call: Call, arriving: dict[str, tuple[Note, bytes]]) -> int:
             files |= {old_path: None} if old_path else {}
             path = old_path if old_path and stays else notes.free_path(note, taken=files)
             document = note_document(masked(note), parse_document(content))
-            if isinstance(here, Note) and (saved := old_path and notes.repository.read(old_path)):
-                document = as_imported(Reader(call.store, "copy"), document, here, parse_document(saved))
+            if saved := old_path and notes.repository.read(old_path):
+                document = as_imported(Reader(call.store, "copy"), document, note.id, parse_document(saved))
             files[path] = render_document(document)
         if files:
             notes.repository.write(files)

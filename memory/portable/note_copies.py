@@ -7,25 +7,29 @@ from ...core.records.note import Note
 from ...core.text.redact import redact
 from ..notes.front_matter import Document
 from ..notes.hidden_spans import with_unseen
-from ..notes.note_file import note_document
+from ..notes.note_file import note_document, read_description
 from ..reader import Reader
 
 
-def as_exported(reader: Reader, note: Note, file: Document) -> Document:
+def as_exported(reader: Reader, note_id: str, file: Document) -> Document:
     """The file may have secrets and private parts that were typed into it, and values that were forgotten since."""
+    note = reader.get(note_id)
+    assert isinstance(note, Note)  # nothing is withheld from a copy
+    # The description may name the subject of a forgotten value that another key gives.
+    context = note.model_copy(update={"text": "", "description": redact(read_description(file))})
 
     def shown_line(line: str) -> str:
-        shown = reader.show(note.model_copy(update={"text": "", "properties": (redact(line),)}))
+        shown = reader.show(context.model_copy(update={"properties": (redact(line),)}))
         return shown.properties[0] if shown else ""
 
     fields = {key: _shown_value(key, value, shown_line) for key, value in file.fields.items()}
     comments = {key: shown_line(text) for key, text in file.comments.items()}
-    return note_document(reader.show(note) or note, Document(fields, "", comments))
+    return note_document(note, Document(fields, "", comments))
 
 
-def as_imported(reader: Reader, arriving: Document, note: Note, file: Document) -> Document:
-    """A later version of `note`, with what an export hides of its `file` put back wherever that was left unchanged."""
-    shown = as_exported(reader, note, file)
+def as_imported(reader: Reader, arriving: Document, note_id: str, file: Document) -> Document:
+    """A later version of a note, with what an export hides of its `file` put back wherever that was left unchanged."""
+    shown = as_exported(reader, note_id, file)
     unchanged = (key for key, value in arriving.fields.items() if key in file.fields and value == shown.fields.get(key))
     # The file's own `id` may be another program's, and the note's then depends on a path that may change.
     fields = arriving.fields | {key: file.fields[key] for key in unchanged if key != "id"}
