@@ -107,14 +107,14 @@ def _comments(header: str, keys: list[Any]) -> dict[str, str]:
     lines = [0, *accumulate(map(len, _YAML_LINE.findall(header)))]
 
     def offset(mark: Any) -> int:
-        return lines[mark.line] + mark.column
+        return lines[int(mark.line)] + int(mark.column)
 
     found: list[re.Match[str]] = []
     position = 0
     for event in cast("Any", yaml).parse(header, Loader=_FastLoader):
         if hasattr(event, "value"):
             # A block of text starts on the line after its `|`, which may have a comment.
-            start = lines[event.start_mark.line + 1] if event.style in ("|", ">") else offset(event.start_mark)
+            start = lines[int(event.start_mark.line) + 1] if event.style in ("|", ">") else offset(event.start_mark)
             found += _COMMENT.finditer(header, position, start)
             position = offset(event.end_mark)
     found += _COMMENT.finditer(header, position)
