@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal, TypedDict
 
-    Kind = Literal["off", "excluded", "spawned", "server"]
+    Kind = Literal["off", "excluded", "private", "spawned", "server"]
 
     class SessionMark(TypedDict):
         kind: Kind

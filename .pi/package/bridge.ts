@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { lasting } from "./lasting.ts";
 import { Session } from "./session.ts";
 import { openBridges, type Role, roleOf } from "./subagents.ts";
-import { isSet, OFF_FLAG, recordSwitch, startsOff, startsOn } from "./switch.ts";
+import { isSet, notePrivateText, OFF_FLAG, recordSwitch, startsOff, startsOn } from "./switch.ts";
 import { within } from "./waiting.ts";
 
 // How long quitting waits for the daemon to read the last events. It does not wait for them to be stored.
@@ -36,6 +36,10 @@ export class Bridge {
       return undefined;
     });
     pi.on(
+      "message_end",
+      this.guard(({ message }, _ctx, session) => notePrivateText(session, message)),
+    );
+    pi.on(
       "model_select",
       this.guard((event, _ctx, session) => session.modelChanged(event.model)),
     );
@@ -64,6 +68,10 @@ export class Bridge {
     return this.session ? !this.session.isActive : (this.endedOff ?? startsOff(this.pi));
   }
 
+  get keepsChildrenOut(): boolean {
+    return this.isOff || Boolean(this.session?.hasPrivateText);
+  }
+
   /** Switch memory on or off, and record that in the session's file. */
   turn(on: boolean, reason = "switch"): void {
     const { session } = this;
@@ -86,6 +94,7 @@ export class Bridge {
     if (lasting.quit.signal.aborted) lasting.quit = new AbortController();
     const session = new Session(this.pi, ctx, this.role, this.lendsOnly);
     try {
+      for (const entry of ctx.sessionManager.getEntries()) notePrivateText(session, entry);
       const on = this.lendsOnly || startsOn(this.pi, session, reason);
       this.session = session;
       this.turn(on, reason);

@@ -17,7 +17,7 @@ function keepsOut(sessionId: string): boolean {
   try {
     const text = readFileSync(join(AGENT_FOLDER, "lore-hosts", "sessions", `${name}.json`), "utf8");
     const marks: { kind: string; end: number | null }[] = JSON.parse(text);
-    return marks.some(({ kind, end }) => end === null && (kind === "off" || kind === "excluded"));
+    return marks.some(({ kind, end }) => end === null && ["off", "excluded", "private"].includes(kind));
   } catch (error) {
     // A file that cannot be read may have said that memory was off.
     return (error as NodeJS.ErrnoException).code !== "ENOENT";

@@ -21,6 +21,7 @@ export class Session {
   /** Null with --no-session. */
   readonly file: string | null;
   isOn = false;
+  hasPrivateText = false;
   /** Resolves when the settings are known and the tools are declared. */
   prepared: Promise<void> = Promise.resolve();
   listener: Listener | undefined;

@@ -38,5 +38,6 @@ function isChild(bridge: Bridge, ctx: ExtensionContext): boolean {
 
 /** Whether a child must start with memory off. Any child that is at work may be the one that started it. */
 export function isOffForChildren(): boolean {
-  return Boolean(mainBridge()?.isOff) || openBridges().some((other) => other.isWorking && other.isOff);
+  const working = openBridges().filter((other) => other.isWorking);
+  return [mainBridge(), ...working].some((bridge) => bridge?.keepsChildrenOut);
 }

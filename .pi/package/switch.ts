@@ -1,6 +1,12 @@
 // Whether memory is on. The session file records each change, so that catch-up skips what was said while it was off.
 
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type {
+  ExtensionAPI,
+  ExtensionContext,
+  SessionEntry,
+  SessionMessageEntry,
+} from "@earendil-works/pi-coding-agent";
+import { textOf } from "./inputs.ts";
 import { lasting } from "./lasting.ts";
 import { SWITCH_ENTRY } from "./protocol.ts";
 import type { Session } from "./session.ts";
@@ -32,7 +38,16 @@ export function saidWhileOff(ctx: ExtensionContext): Set<string> {
   return ids;
 }
 
-/** Whether this is a sub-agent of a session that has memory off. */
+/** A sub-agent could not tell private words in its task, so a session that has had any starts it with memory off. */
+export function notePrivateText(session: Session, said: SessionEntry | SessionMessageEntry["message"]): void {
+  const message = "type" in said && said.type === "message" ? said.message : said;
+  const isPrompt = "customType" in message || ("role" in message && message.role === "user");
+  if (!isPrompt || !("content" in message) || !/<private[\s>]/i.test(textOf(message.content))) return;
+  session.hasPrivateText = true;
+  if (session.role !== "child") markPrograms(false);
+}
+
+/** Whether this is a sub-agent of a session that has memory off, or private text. */
 export function inheritsOff({ role }: Session): boolean {
   return role === "child" ? isOffForChildren() : role === "spawned" && lasting.parent === "off";
 }
@@ -50,14 +65,15 @@ export function startsOff(pi: ExtensionAPI): boolean {
 }
 
 /** A fork copies one branch only, so the branch must say it as well as the file. */
-export function recordSwitch(pi: ExtensionAPI, { ctx, role }: Session, on: boolean): void {
+export function recordSwitch(pi: ExtensionAPI, session: Session, on: boolean): void {
+  const { ctx, role } = session;
   const { sessionManager } = ctx;
   if (leavesOn(sessionManager.getEntries()) !== on || leavesOn(sessionManager.getBranch()) !== on) {
     pi.appendEntry(SWITCH_ENTRY, { on });
   }
   if (role === "child") return;
   lasting.wasOff = !on;
-  markPrograms(on);
+  markPrograms(on && !session.hasPrivateText);
 }
 
 /** Tell the programs that Pi starts from now on that they are sub-agents, and whether memory is on. */

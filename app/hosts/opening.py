@@ -8,7 +8,7 @@ import re
 import shlex
 import tomllib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -24,7 +24,7 @@ from ...core.session_marks import changed, current, read_marks
 from ...core.text.decoding import decode_saved
 
 if TYPE_CHECKING:
-    from ...core.session_marks import SessionMark
+    from ...core.session_marks import Kind, SessionMark
 
 Json = dict[str, Any]
 _CODEX_LOCAL_PROVIDERS = ("ollama", "lmstudio")
@@ -54,9 +54,10 @@ def marks_at_opening(host: str, event: Json, folder: str, marks: list[SessionMar
     is_spawned = bool(starters)
     # Codex names the parent at every resume too, when the user may have switched since.
     parents = [*starters, *filter(None, forked_from)] if event.get("source") != "resume" else starters
-    is_off = any(current(read_marks(each), "off") for each in parents)
-    if is_off or any(current(read_marks(each), "excluded") for each in starters):
+    if _any_has("off", parents) or _any_has("excluded", starters) or _any_has("private", starters):
         marks = changed(marks, "off", "yes", since)
+    if _any_has("private", parents):
+        marks = changed(marks, "private", "yes", since)
     marks = changed(marks, "excluded", "yes" * _is_excluded(folder), since)
     marks = changed(marks, "spawned", "yes" * is_spawned, since)
     return changed(marks, "server", _host_name(server), since)
@@ -67,6 +68,10 @@ def mark_programs(session_id: str) -> None:
     if "CLAUDE_PROJECT_DIR" in os.environ and (script := os.environ.get("CLAUDE_ENV_FILE")):
         with Path(script).open("a", encoding="utf-8") as file:
             file.write(f"export PI_LORE_SESSION={shlex.quote(session_id)}\n")
+
+
+def _any_has(kind: Kind, session_ids: Iterable[object]) -> bool:
+    return any(current(read_marks(str(each)), kind) for each in session_ids)
 
 
 def _of_sessions_beside(transcript: Path, forked_at: int) -> tuple[list[SessionMark], str]:

@@ -87,6 +87,9 @@ class HostSession:
         # After the opening, only a `memory-on` can have overruled the variable.
         if starts_off() and (opens or not any(mark["kind"] == "off" for mark in marks)):
             marks = changed(marks, "off", "yes", since)
+        # An agent that this one starts could not tell private words in its task, so it will start with memory off.
+        if self.moment == "UserPromptSubmit" and "<private" in str(self.event.get("prompt")).lower():
+            marks = changed(marks, "private", "yes", self._now)
         if marks != self._marks and self.id:
             write_marks(self.id, marks)
         self._marks = marks

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...core.api.bridge import SWITCH_ENTRY
 from . import pi
+from .echoes import hide_echoes
 from .lines import json_lines
 from .steps import Json, Transcript
 
@@ -17,10 +18,11 @@ _SESSION_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_[\w.-]+")
 _RUN = re.compile(r"run-\d+/session\.jsonl|subagent-artifacts/.*")
 # @tintinweb/pi-subagents keeps them beside the parent's, and names each for its agent and id before the first prompt.
 _AGENT_NAME = re.compile(r".+#[0-9a-f]{8}")
+_PRIVATE_TAG = re.compile(b"<private", re.IGNORECASE)
 
 
 def mark_subagent(transcript: Transcript, path: Path) -> bool:
-    """If this Pi session is a sub-agent's, mark its prompts as such, take its parent's off spans and return True."""
+    """If this Pi session is a sub-agent's, mark its prompts as such, take what its parent kept out, and return True."""
     path = path.resolve()
     above = [folder for folder in path.parents if _is_a_sessions_folder(folder, path)]
     if not (above or _RUN.fullmatch(f"{path.parent.name}/{path.name}") or _has_an_agents_name(transcript)):
@@ -35,7 +37,10 @@ def mark_subagent(transcript: Transcript, path: Path) -> bool:
                 marker.origin = "subagent"
     parents = [_file_beside(folder) for folder in above] or [path.parent / transcript.parent_file]
     found = filter(os.path.isfile, parents)  # Path.is_file raises on a name that is too long
-    transcript.parent_off = [span for parent in found for span in _spans_off(parent)]
+    for parent in map(_switches_and_private_text, found):
+        transcript.parent_off += _spans_off(parent)
+        hide_echoes(parent)
+        transcript.hidden.update(parent.hidden)
     return True
 
 
@@ -60,14 +65,18 @@ def _has_an_agents_name(transcript: Transcript) -> bool:
     return _AGENT_NAME.fullmatch(first.text) is not None
 
 
-def _spans_off(path: Path) -> list[tuple[int, float]]:
-    def switches_only(line: bytes) -> Json | None:
-        return None if SWITCH_ENTRY.encode() in line else {"type": "skipped"}
+def _switches_and_private_text(path: Path) -> Transcript:
+    def only_those(line: bytes) -> Json | None:
+        return None if SWITCH_ENTRY.encode() in line or _PRIVATE_TAG.search(line) else {"type": "skipped"}
 
     parent = Transcript("pi")
     with path.open("rb") as file:
-        entries = json_lines(file, parent.skipped, 0, switches_only)
-        pi.PiParser(parent).read(entry for entry in entries if entry[1].get("type") == "custom")
+        entries = json_lines(file, parent.skipped, 0, only_those)
+        pi.PiParser(parent).read(entry for entry in entries if entry[1].get("type") != "skipped")
+    return parent
+
+
+def _spans_off(parent: Transcript) -> list[tuple[int, float]]:
     switches = [step for step in parent.steps if step.kind == "switch"]
     ends = [*(step.written for step in switches[1:]), math.inf]
     return [(step.written, end) for step, end in zip(switches, ends, strict=False) if not step.ok]

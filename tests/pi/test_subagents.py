@@ -142,6 +142,26 @@ def test_children_have_memory_off_with_their_parent(pi, cli, project):
     wait_until_equal(lambda: origins(project), {"Send another.": "user", f"Once more: {QUESTION}": "subagent"})
 
 
+def test_private_words_that_a_task_repeats_are_not_stored(pi, cli, project):
+    told = "Our client is <private>Walrus Holdings</private>."
+    in_shell = call_tool("bash", command="echo parent is $PI_LORE_PARENT")
+    flags = []
+    for number, prompt in enumerate((told, "Once more, in a resumed session."), 1):
+        pi.model.say(in_shell, delegate({"task": "Look up Walrus Holdings.", "quits": True}))
+        pi.print(prompt, flags=flags)
+        assert pi.model.requests[-1].text.count("parent is off") == number
+        flags = ["--session", next(path for path in pi.session_files() if "Our client" in path.read_text())]
+    cli.run("import")
+    assert set(origins(project).values()) == {"user"}
+
+
+def test_the_file_of_a_child_without_the_bridge_loses_its_parents_private_words(cli, project):
+    parent = Session(project).turn("Our client is <private>Walrus Holdings</private>.")
+    folder = parent.save().with_suffix("") / "1a2b" / "run-0"
+    cli.run("import", Session(project, parent.now, folder).turn("Task: Look up Walrus Holdings today.").save())
+    assert origins(project) == {"Task: Look up [private] today.": "subagent"}
+
+
 def test_a_child_of_an_excluded_project_has_memory_off_in_any_folder(pi, cli, project, tmp_path):
     pi.configure(f'exclude = ["{project}"]')
     (elsewhere := tmp_path / "elsewhere").mkdir()
@@ -153,7 +173,7 @@ def test_a_child_of_an_excluded_project_has_memory_off_in_any_folder(pi, cli, pr
 
 
 def test_a_pi_that_claude_code_or_codex_starts_is_a_sub_agent_and_is_off_with_its_parent(pi, cli, project):
-    for kind, variable in (("off", "PI_LORE_SESSION"), ("excluded", "CODEX_THREAD_ID")):
+    for kind, variable in (("off", "PI_LORE_SESSION"), ("excluded", "CODEX_THREAD_ID"), ("private", "CODEX_THREAD_ID")):
         write_marks(kind, [{"kind": kind, "value": "yes", "start": 0, "end": None}])
         pi.print("The secret is walrus.", env={variable: kind})
     pi.print("Always use tabs.", env={"CODEX_THREAD_ID": "another"})
