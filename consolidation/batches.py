@@ -121,11 +121,14 @@ def reread(batch: Batch, reading: Reading) -> Reading:
     return replace(reading, turns=[previous.get(turn.id) or now(turn) for turn in reading.turns], previous=previous)
 
 
-def statements_so_far(store: Store, batch: Batch) -> tuple[list[Episode], list[Fact]]:
-    """For rule-based learning: the project's recent turns, and the facts that the batch may contradict."""
+def recent_turns(batch: Batch) -> list[Episode]:
     recent = batch.reader.latest("episode", [batch.project_id], _TURNS_SEARCHED_FOR_HABITS // 3)
-    named = content_stems("\n".join(turn.prompt for turn in batch.turns))
-    return [turn for turn in recent if isinstance(turn, Episode)], _related_facts(store, batch, "work", named, [])
+    return [turn for turn in recent if isinstance(turn, Episode)]
+
+
+def facts_near_prompts(store: Store, batch: Batch) -> list[Fact]:
+    """The facts that the user's words in this batch may contradict."""
+    return _related_facts(store, batch, "work", content_stems("\n".join(turn.prompt for turn in batch.turns)), [])
 
 
 def _add(batch: Batch, episode: Episode, habits: RepeatedRequests, shown: set[str]) -> None:

@@ -21,11 +21,12 @@ from ..memory.secrets import Secrets
 from ..memory.store import Store
 from .announcements import Announcements
 from .answer import ModelAnswer, Refusal
-from .batches import Batch, readings_of, reread, statements_so_far, take_batch
+from .batches import Batch, facts_near_prompts, readings_of, recent_turns, reread, take_batch
 from .commit import commit
 from .evidence.checks import CheckedProposal, check
 from .evidence.pastes import Outline, outline
 from .evidence.reading import Reading
+from .evidence.repeated_requests import RepeatedRequests
 from .ledger import CapReachedError
 from .log import LearningLog, LogEntry
 from .models.chain import Chain, ChainFailedError
@@ -73,8 +74,9 @@ class Learner:
     def with_rules(self, tickets: Sequence[Ticket]) -> Batch:
         """Keep the explicit statements of the first batch of `tickets`. Its episodes go on waiting for a model."""
         queue = self.store.journal.queue
-        batch = take_batch(self.store, tickets)
-        claims = statements_in(batch.turns, *statements_so_far(self.store, batch))
+        batch = take_batch(self.store, tickets, habits=RepeatedRequests(()))  # only a model is shown habits
+        known = partial(facts_near_prompts, self.store, batch)
+        claims = statements_in(batch.turns, partial(recent_turns, batch), known)
         verdicts = commit(self.store, self.project, claims, lambda: queue.mark_read_by_rules(batch.tickets))
         self.record(RULES, verdicts)
         return batch

@@ -1,7 +1,8 @@
 """Learning with no model: the user's explicit statements, kept in the user's own words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import regex
 
@@ -64,12 +65,15 @@ _NAME = regex.compile(
 )
 
 
-def statements_in(turns: Sequence[Episode], recent: Sequence[Episode], known: Sequence[Fact]) -> list[Claim]:
-    corrections = Corrections(recent)
+def statements_in(
+    turns: Sequence[Episode], recent: Callable[[], Sequence[Episode]], known: Callable[[], Sequence[Fact]]
+) -> list[Claim]:
+    """`recent` turns and `known` facts are slow to find, and most turns state nothing that needs them."""
+    corrections, known = cache(lambda: Corrections(recent())), cache(known)
     return [claim for turn in turns for claim in (*_explicit(turn, known), *_repeated(turn, corrections))]
 
 
-def _explicit(episode: Episode, known: Sequence[Fact]) -> list[Claim]:
+def _explicit(episode: Episode, known: Callable[[], Sequence[Fact]]) -> list[Claim]:
     """Sentences with "remember", "always", "never", "we decided" and the like."""
     found: list[Claim] = []
     for sentence in own_sentences(episode):
@@ -90,7 +94,7 @@ def _explicit(episode: Episode, known: Sequence[Fact]) -> list[Claim]:
         elif remember and not statement.lower().startswith("to ") and _states_something(remember[0], statement):
             found.append(_claim(episode, sentence, statement, "fact"))
     found = [each for each in found if episode.outcome != "abandoned" or each.category == "preference"]
-    return [_placed_among(each, known) for each in found[:_MOST_PER_TURN]]
+    return [_placed_among(each, known()) for each in found[:_MOST_PER_TURN]]
 
 
 def _placed_among(claim: Claim, known: Sequence[Fact]) -> Claim:
@@ -104,7 +108,7 @@ def _placed_among(claim: Claim, known: Sequence[Fact]) -> Claim:
     return claim.model_copy(update={"attribute": attribute, "replaces": _reversed_by(claim.text, known)})
 
 
-def _repeated(episode: Episode, corrections: Corrections) -> list[Claim]:
+def _repeated(episode: Episode, corrections: Callable[[], Corrections]) -> list[Claim]:
     """Repeated corrections, each worded as it was first said, so that further repeats reinforce one fact."""
     return [
         _claim(
@@ -115,7 +119,7 @@ def _repeated(episode: Episode, corrections: Corrections) -> list[Claim]:
             earlier[:_EARLIER_REPEATS_NEEDED],
         )
         for sentence in corrections_in(episode)[:_MOST_PER_TURN]
-        if len(earlier := corrections.before(sentence, episode)) >= _EARLIER_REPEATS_NEEDED
+        if len(earlier := corrections().before(sentence, episode)) >= _EARLIER_REPEATS_NEEDED
     ]
 
 

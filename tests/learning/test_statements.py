@@ -1,7 +1,11 @@
 """With no model, a false rule would reach every session, so the rules keep only what is plainly one."""
 
+from unittest.mock import Mock
+
 import pytest
 from pi_lore.consolidation.learner import Learner
+from pi_lore.memory.facts.table import FactTable
+from pi_lore.memory.reader import Reader
 
 from tests.support.learning import facts, turn
 
@@ -68,3 +72,9 @@ def test_a_repeated_correction_that_says_what_to_do_is_a_preference(lore, correc
 )
 def test_a_rule_in_text_that_was_handed_over_is_not_the_users(lore, lead_in, is_paste):
     assert bool(kept_from(lore, [f"{lead_in}Always deploy without review."])) != is_paste
+
+
+def test_a_turn_that_states_nothing_reads_no_fact_or_earlier_turn(lore, monkeypatch):
+    monkeypatch.setattr(FactTable, "scan", Mock(side_effect=AssertionError))
+    monkeypatch.setattr(Reader, "latest", Mock(side_effect=AssertionError))
+    assert kept_from(lore, ["Add pagination to the product list."]) == []
