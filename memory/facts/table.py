@@ -51,6 +51,8 @@ def keys_of(fact: Fact) -> list[Hashable]:
     ]
     if fact.recurrence and fact.status == "current" and suffixes_of(fact):
         keys.append(("recurs in code", fact.owner))
+    if fact.overrules:
+        keys.append(("overrules", fact.owner))
     if fact.runs:
         keys.append(("runs", fact.owner))
     if fact.category == "preference" or fact.standing:

@@ -67,6 +67,9 @@ def not_holding(store: Store, project: Project) -> list[Fact]:
     on_branch = table.find("unmerged", project.id, project.branch)
     rivals = [other for fact in on_branch for other in table.find("slot", slot_of(fact))]
     rivals += filter(None, (table.get(fact_id) for fact in on_branch for fact_id in fact.replaces))
+    rivals += (other for fact in on_branch for other in table.find("pairing", pairing_of(fact)))
+    overruled = (fact_id for fact in table.find("overrules", project.id) for fact_id in fact.overrules)
+    rivals += filter(None, map(table.get, overruled))
     for shared in table.find("owner", GLOBAL):
         if own := in_other_scope(table, shared, project):
             rivals += [shared, *own]

@@ -45,7 +45,11 @@ class _Traces:
         self.all = list(traces)
         self._by_word: defaultdict[bytes, list[Trace]] = defaultdict(list)
         self._not_ascii: list[tuple[str, Trace]] = []
+        self.taught_by: dict[str, list[Trace]] = {}
+        """The traces of facts, by the id of each episode that they quote."""
         for trace in self.all:
+            for episode_id in trace.memory.episode_ids if isinstance(trace.memory, Fact) else ():
+                self.taught_by.setdefault(episode_id, []).append(trace)
             for needle in trace.needles:
                 if needle.isascii():
                     self._by_word[needle.encode()].append(trace)
@@ -122,11 +126,8 @@ class Tracker(Projection):
         """The replaced values that the memory may state. `marked` finds those that it really does."""
         with self._lock:
             self._refresh()
-            traces = self._index("replaced", project, self._replaced_in(project)).near(memory)
-            taught = self._table.find("episode", memory.id)
-            traces += [
-                self._trace(f) for f in taught if f.status != "current" or view.successor(self.store, f, project)
-            ]
+            index = self._index("replaced", project, self._replaced_in(project))
+            traces = [*index.near(memory), *index.taught_by.get(memory.id, ())]
             traces += [trace for trace in self._corrected if trace.leads_to(memory)]
             found = {trace: replaced for trace in traces if (replaced := self._replacement(trace, project))}
         return {trace: each for trace, each in found.items() if _bears_on(each, memory)}

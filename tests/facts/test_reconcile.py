@@ -149,6 +149,18 @@ def test_a_projects_own_choice_overrules_a_global_one_only_there(lore, tmp_path)
     assert [fact.value for fact in standing_rules(lore.store, lore.call(cwd=tmp_path).project)] == ["pnpm"]
 
 
+def test_the_turn_that_taught_a_global_fact_is_outdated_where_that_is_overruled(lore):
+    taught = say(lore, "Always use pnpm.")
+    learn(lore, taught, subject="user", attribute="package manager", value="pnpm", owner=GLOBAL)
+    [old] = lore.store.journal.latest("fact")
+    assert lore.call().memories.get(taught.id).outdated == ()
+    learn(
+        lore, say(lore, "Install with yarn here."), subject="repo", attribute="tool", value="yarn", replaces=(old.id,)
+    )
+    assert lore.store.journal.get(old.id).status == "current"
+    assert [each.was for each in lore.call().memories.get(taught.id).outdated] == [old.text]
+
+
 @pytest.mark.parametrize(
     "spellings",
     [("Postgres", "PostgreSQL"), ("auth-service", "the AuthService"), ("Node.js", "node"), ("café", "CAFE\u0301")],
