@@ -10,6 +10,7 @@ from ..core.steps.failures import error_of
 from ..core.steps.runs import acting, failures_in, is_edit
 from ..core.steps.shell import command_key
 from ..core.text import estimate_tokens, one_line
+from ..core.text.sentences import sentences_and_breaks
 from .evidence.grounding import content_stems, word_overlap
 from .evidence.reading import Side
 from .evidence.voices import dialog_of, saw_outside_text, split_prompt
@@ -85,7 +86,8 @@ def known_entry(fact: Fact, side: Side, typed: set[str]) -> str:
 
 def _pieces(text: str, tokens: int) -> list[str]:
     pieces = [""]
-    for part in re.findall(r".{1,300}(?:\n|[.!?] |[。！？]|\Z)|.{1,300}", text, re.DOTALL):
+    parts = (part for each in sentences_and_breaks(text) for part in re.findall(r".{1,300}", each, re.DOTALL))
+    for part in parts:
         if pieces[-1] and estimate_tokens(pieces[-1] + part) > tokens:
             pieces.append("")
         pieces[-1] += part

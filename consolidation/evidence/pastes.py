@@ -7,10 +7,13 @@ import re
 from typing import NamedTuple
 
 from ...core.text import one_line
+from ...core.text.sentences import PROSE_BREAK
 from .grounding import content_stems
 from .voices import LocatedQuote, split_prompt
 
-_BREAK = re.compile(r"\n+|(?<=[.!?:])\s+|(?<=[。！？：])|(?=[“「])|(?<=[”」])|(?<=\s)(?=\")|(?<=\")\s+")
+# A paste may also start after a colon, and start or end at a quotation mark.
+_AROUND_PASTE = r"\n+|(?<=:)\s+|(?<=：)|(?=[“「])|(?<=[”」])|(?<=\s)(?=\")|(?<=\")\s+"
+_BREAK = re.compile(f"{_AROUND_PASTE}|{PROSE_BREAK.pattern}", PROSE_BREAK.flags)
 _HANDS_OVER = re.compile(r"[?？؟:：]\s*$")
 _SHOWN_CHARS = 160
 _HIDDEN = "[TEXT]"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ...core.api.checkpoints import Checkpoint
+from ...core.text.sentences import sentences_and_breaks
 from ...core.text.stop_words import FILLER
 from ...core.text.terms import simple_words, terms, terms_of_word
 from ...memory.call import Call
@@ -53,8 +54,8 @@ def latest_for_prompt(call: Call, prompt: str) -> Checkpoint | None:
     opening = prompt[:_PROMPT_CHARS].strip().replace("’", "'")
     if not (asked := _CONTINUES.search(opening)):
         return None
-    before = re.split(r"[.!?\n]", opening[: asked.end()])[-1]
-    after = re.split(r"[.!?](?:\s|$)|\n", opening[asked.end() :])[0]
+    before = sentences_and_breaks(opening[: asked.end()])[-1]
+    after = sentences_and_breaks(opening[asked.end() :])[0]
     checkpoints = call.store.part(Checkpoints).of(call.memories, call.project.id, call.now)
     sentence = f"{before} {after}"
     return best_match(checkpoints, sentence if _topics(sentence) else opening[: asked.end()], call.project.branch)
