@@ -87,7 +87,7 @@ def play(
                 ]
                 played.stored += sum(any(re.search(each, text, re.IGNORECASE) for text in known) for each in due)
                 for step, event in _events(turn, project):
-                    reply = dispatch(Call(store, caller), "claude-code-hook", {"event": event, "settles": True})
+                    reply = dispatch(Call(store, caller), "claude-code-hook", {"event": event, "is_replay": True})
                     if told := reply.model_dump()["output"].get("hookSpecificOutput"):
                         played.said.append(Said(turn.id, step, told["hookEventName"], told["additionalContext"]))
             # Learning pauses at a cap, and the figures would then be those of part of a history.

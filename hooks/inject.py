@@ -77,7 +77,7 @@ def turn_start(call: Call, request: TurnStart) -> Injection:
     early = _explained(draft, request.prompt, started, "prompt") if draft.block.items else None
     question = question_of(call, request.prompt)
     call.store.part(InjectionLedger).note_prompt(call.caller.session_id, question.topic_terms)
-    with waiting(call.graph_timeout):
+    with waiting(call.wait_limit):
         _remind(draft, [])
         add_recall(draft, request, question, _checkpoint(call, request))
     # A bridge that has stopped waiting injects no more, and the record must not say otherwise.
@@ -93,7 +93,7 @@ def steps(call: Call, request: Steps) -> Injection:
     if switched_off(call):
         return Injection()
     started, ledger = time.perf_counter(), call.store.part(InjectionLedger)
-    with ledger.session_lock(call.caller.session_id), waiting(call.graph_timeout):
+    with ledger.session_lock(call.caller.session_id), waiting(call.wait_limit):
         asked = TurnStart(prompt="", blocks=request.blocks, instructions=request.instructions)
         # A host says what it can see after a compaction, which may have come in the middle of a turn.
         is_due = request.blocks is not None
@@ -118,7 +118,7 @@ def _remind(draft: Draft, ran: list[ToolStep]) -> None:
 
 
 def watchlist(call: Call, request: WatchlistRequest) -> Watched:
-    with waiting(call.graph_timeout):
+    with waiting(call.wait_limit):
         version, words = (version_of([]), []) if switched_off(call) else call.store.part(Watchlist).of(call)
     return Watched(version=version, words=None if version == request.version else words)
 
@@ -154,7 +154,7 @@ def switched_off(call: Call) -> str:
 
 def _follow_team(call: Call) -> None:
     team = call.store.part(TeamLessons)
-    team.follow(call.project, call.graph_timeout)
+    team.follow(call.project, call.wait_limit)
     if news := team.news(call.project, "/memory-" if call.caller.bridge_id else "pi-lore "):
         call.say("\n".join(news))
 

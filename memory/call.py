@@ -36,7 +36,7 @@ class Call:
     _project: Project | None = field(default=None, init=False, repr=False)
 
     @property
-    def graph_timeout(self) -> float | None:
+    def wait_limit(self) -> float | None:
         """Seconds to wait for the graph or the team's lessons before going on without them; None for no limit."""
         if self.pace == "hook":
             return self.store.settings.injection.deadline_ms / 1000 / 2

@@ -161,7 +161,7 @@ class Watched(Reply):
 class HostEvent(HookRequest):
     event: SessionEntry
     """As the host gave it."""
-    settles: bool = False
+    is_replay: bool = False
     """Finish the indexing and learning that are due before answering."""
 
 

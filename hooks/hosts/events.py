@@ -68,11 +68,11 @@ def answer(dialect: Dialect, call: Call, request: HostEvent) -> HostReply:
         return HostReply()
     if call.caller.env:
         call.store.bridges.host_environments[call.project.id] = call.caller.env
-    if request.settles:
+    if request.is_replay:
         call.pace = "replay"
     event = _Event(dialect, call, request, name, agent)
     injection = _HANDLERS[name](event)
-    if request.settles and name in ("Stop", "PreCompact", "SessionEnd"):
+    if request.is_replay and name in ("Stop", "PreCompact", "SessionEnd"):
         call.store.part(FixFinder).drain()
         call.store.part(Consolidator).drain()
         call.store.part(Index).drain()
@@ -82,7 +82,7 @@ def answer(dialect: Dialect, call: Call, request: HostEvent) -> HostReply:
     if name in ("SessionStart", "UserPromptSubmit"):
         call.store.part(WithheldNotice).tell(event.call)
         event.notices += call.store.part(Announcements).take(call.project.id, "pi-lore ")
-    if name == "SessionStart" and not request.settles:
+    if name == "SessionStart" and not request.is_replay:
         announcements = call.store.part(Announcements)
         once = (announcements.welcome("pi-lore "), announcements.offer_history(call.project.id, "pi-lore "))
         event.notices += filter(None, once)
@@ -91,7 +91,7 @@ def answer(dialect: Dialect, call: Call, request: HostEvent) -> HostReply:
 
 class _Event:
     def __init__(self, dialect: Dialect, call: Call, request: HostEvent, name: str, agent: str) -> None:
-        self.dialect, self.fields, self.is_replay, self.name = dialect, request.event, request.settles, name
+        self.dialect, self.fields, self.is_replay, self.name = dialect, request.event, request.is_replay, name
         # A sub-agent has a context of its own, so what it was told is kept apart.
         self.session_id = agent or call.caller.session_id or ""
         caller = call.caller.model_copy(update={"session_id": self.session_id or None})

@@ -42,4 +42,4 @@ def _replay(host: str, event: dict[str, Any]) -> dict[str, Any]:
         return output
     client = Client(Path(session.folder), surface="hook")
     client.caller |= session.caller() | {"now": clock or client.caller["now"]}
-    return client.call(f"{host}-hook", {"event": event, "settles": True}, credentials=True).reply["output"]
+    return client.call(f"{host}-hook", {"event": event, "is_replay": True}, credentials=True).reply["output"]
