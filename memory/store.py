@@ -175,6 +175,11 @@ class Store:
                 self.paths.schema_version, part, connection, is_new=is_new, back_up=lambda: self.back_up("migration")
             )
 
+    def forget_format(self, part: runner.Part) -> None:
+        """For a part whose files are gone: its next migration builds it from the first step."""
+        with self._migration_lock:
+            runner.record_version(self.paths.schema_version, part, 0)
+
     def back_up(self, reason: str, folder: Path | None = None) -> Path:
         """Copy the journal, from which LanceDB and Kùzu can be rebuilt; by default to a new folder in `backups`."""
         folder = private_folder(folder) if folder else backups.new_backup_folder(self.paths.backups, reason)

@@ -14,7 +14,7 @@ from typing import Any, Literal, cast, get_args
 from ..core.errors import StoreError
 from ..core.files import write_atomically
 
-Part = Literal["journal", "episodes", "graph"]
+Part = Literal["journal", "episodes", "features", "graph"]
 PARTS: tuple[Part, ...] = get_args(Part)
 
 
@@ -37,6 +37,10 @@ def recorded_versions(record: Path) -> dict[str, int]:
     if not isinstance(versions, dict) or not all(isinstance(n, int) for n in cast("dict[str, Any]", versions).values()):
         raise StoreError(f"{record} is damaged. If this version of pi-lore wrote the store, delete that file.")
     return cast("dict[str, int]", versions)
+
+
+def is_current(record: Path, part: Part) -> bool:
+    return recorded_versions(record).get(part, 0) >= len(step_names(part))
 
 
 def refuse_if_newer(record: Path) -> None:

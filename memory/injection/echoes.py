@@ -12,7 +12,7 @@ from ..projections.index.arrays import best
 from ..projections.index.mirror import MOST_UNINDEXED
 from ..projections.index.service import Index
 from ..retrieval.bm25 import term_counts
-from ..retrieval.candidates import scope_filter
+from ..retrieval.candidates import MOST_WITHOUT_TABLE, scope_filter
 from ..store import Store
 from .gate import relative_rarity
 
@@ -32,12 +32,14 @@ def echoes(store: Store, ending: Episode, terms: Collection[str], count: int) ->
         every = features.partitions()
         scope = [part for part in every if (part.owner, part.kind) == (ending.owner, "episode")]
         after = math.nextafter(ending.at, math.inf)
-        if not scope or not (later := features.newest(scope[0], after, math.inf, _FEW_TURNS + 1)):
+        has_table = mirror.has_table
+        most = _FEW_TURNS + 1 if has_table else MOST_WITHOUT_TABLE
+        if not scope or not (later := features.newest(scope[0], after, math.inf, most)):
             return {}
         frequencies: list[int] = features.frequencies([term_key(term) for term in terms], every).tolist()
         rarest = sorted(zip(frequencies, terms, strict=True))[:_MOST_TERMS]
         chosen = [term for _, term in rarest]
-        if len(later) > _FEW_TURNS:
+        if has_table and len(later) > _FEW_TURNS:
             within = scope_filter(mirror, scope)._replace(periods=[(after, sys.float_info.max)])
             later = [
                 *features.later_in_session(ending.session_id, ending.at, _FEW_TURNS),

@@ -14,6 +14,8 @@ from .types import Query
 _MOST_TERMS = 40
 # Up to this size, reading every memory is quicker than asking LanceDB.
 _SMALL_SCOPE = 400
+# A prompt does not wait for LanceDB to load. Meanwhile it reads this many of each kind's newest memories.
+MOST_WITHOUT_TABLE = 10_000
 _PER_SOURCE = 80
 _PER_PHRASE = 40
 _WITH_NEIGHBOURS = 20
@@ -47,10 +49,11 @@ class Candidates:
         self._only = None if query.only_ids is None else set(self.features.seqs_of(query.only_ids))
         self.scope_size = sum(partition.size for partition in scope) - len(excluded)
         self.scope_length = sum(partition.length for partition in scope) - sum(row.length for row in excluded)
-        self.is_whole = (self.scope_size if self._only is None else len(self._only)) <= _SMALL_SCOPE
+        is_small = (self.scope_size if self._only is None else len(self._only)) <= _SMALL_SCOPE
+        self.is_whole = is_small or not (query.patient or mirror.has_table)
         terms = list(query.question.terms)
         if self.is_whole:
-            self._add(self._only if self._only is not None else self._sampled(1))
+            self._add(self._only if self._only is not None else self._newest())
             self.sample, rows = set(self.rows), list(self.rows.values())
             self.scope_size, self.scope_length = len(rows), sum(row.length for row in rows)
             counts = (term_counts(rows, terms) > 0).sum(axis=0)
@@ -102,6 +105,10 @@ class Candidates:
         held = term_counts(list(self.rows.values()), terms) > 0
         has_every_holder = (held.sum(axis=0) >= [self.frequencies[term] for term in terms]).any()
         return bool(terms) and not has_every_holder and held.all(axis=1).sum() < _PER_PHRASE
+
+    def _newest(self) -> list[int]:
+        newest = self.features.newest
+        return [seq for part in self._scope for seq in newest(part, -math.inf, math.inf, MOST_WITHOUT_TABLE)]
 
     def _sampled(self, share: float) -> list[int]:
         return [seq for part in self._scope for seq in self.features.sample(part, math.ceil(share * part.size))]

@@ -81,6 +81,12 @@ class Load:
                 Client(self.folder).call("sync", credentials=True)
                 self.syncs += 1
 
+    def index(self, empty):
+        """An import waits for LanceDB's writes, which a daemon that lives for seconds would otherwise not begin."""
+        while not self.stop_writing.wait(0.5):
+            with suppress(UnavailableError):
+                Client(self.folder).call("import", {"paths": [str(empty)]})
+
     def lend_model(self):
         client = Client(self.folder, surface="hook")
         client.caller["bridge_id"] = "lender"
@@ -132,14 +138,15 @@ def kill_at_random(paths, chance, last_pid, graphs):
 
 
 @pytest.mark.timeout(900 + 30 * KILLS)
-def test_every_acknowledged_write_is_there_exactly_once(cli, tmp_path):
+def test_every_acknowledged_write_is_there_exactly_once(cli, tmp_path, tmp_path_factory):
     paths, load, chance = find_store(cli.folder), Load(cli.folder), random.Random(SEED)
     remote = tmp_path / "remote.git"
     git(tmp_path, "init", "--bare", str(remote))
     paths.config.write_text(CONFIG.format(remote=json.dumps(str(remote))))
-    with ThreadPoolExecutor(WRITERS + 2) as pool:
+    with ThreadPoolExecutor(WRITERS + 3) as pool:
         lender = pool.submit(load.lend_model)
         writers = [pool.submit(load.sync), *(pool.submit(load.write, number) for number in range(WRITERS))]
+        writers.append(pool.submit(load.index, empty := tmp_path_factory.mktemp("empty")))
         try:
             pid, graphs = None, []
             for _ in range(KILLS):
@@ -151,6 +158,7 @@ def test_every_acknowledged_write_is_there_exactly_once(cli, tmp_path):
                 writer.result()
             cli.run("consolidate")
             cli.run("sync")
+            cli.run("import", empty)
             wait_for(lambda: not any(map(cli.json("status").get, ("pending", "unindexed", "unembedded"))), "work", 600)
             assert cli.json("status")["problems"].keys() <= {"repaired graph"}
             assert cli.json("recall", load.turns[0], "--only", "episodes")["results"]

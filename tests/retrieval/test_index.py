@@ -86,6 +86,36 @@ def test_in_a_large_scope_lancedb_finds_the_candidates(lore, find, everyday, mon
     assert prompt_hits(lore, "axolotl")[0].memory == latest
 
 
+def test_a_prompt_does_not_wait_for_lancedb_to_load_and_the_background_loads_it(lore, find, everyday, monkeypatch):
+    monkeypatch.setattr("pi_lore.memory.retrieval.candidates._SMALL_SCOPE", 2)
+    find("anything")
+    with monkeypatch.context() as patch:
+        patch.setattr("pi_lore.memory.projections.index.service._TABLE_AFTER_SECONDS", 600)
+        patch.setattr(lancedb, "connect", Mock(side_effect=AssertionError))
+        lore.restart()
+        assert prompt_hits(lore, "make images smaller")[0].memory == everyday[5]
+        assert prompt_hits(lore, "Dutch")[0].memory == everyday[4]
+        latest = lore.add_episode("Feed the axolotl")
+        lore.close()
+    assert latest.id not in column(lore, "id")
+    monkeypatch.setattr("pi_lore.memory.projections.index.service._TABLE_AFTER_SECONDS", 0.2)
+    lore.store = Store(lore.store.paths)
+    lore.store.part(Index)
+    wait_for(lambda: latest.id in column(lore, "id"), "the table to catch up")
+
+
+def test_the_vector_index_and_its_files_do_not_grow_with_each_upkeep(lore, find, everyday, monkeypatch):
+    monkeypatch.setattr("pi_lore.memory.projections.index.mirror._COMMITS_BETWEEN_UPKEEP", 1)
+    monkeypatch.setattr("pi_lore.memory.projections.index.table._MOST_SEGMENTS", 2)
+    for number in range(8):
+        lore.add_episode(f"Close ticket{number}")
+        find("anything")
+    [index] = (each for each in table(lore).list_indices() if each.columns == ["vector"])
+    assert index.num_segments <= 2
+    assert table(lore).stats()["fragment_stats"]["num_fragments"] <= 3
+    assert embedded_ids(lore) == column(lore, "id")
+
+
 def test_lancedb_follows_replacement_and_removal_with_one_row_each(lore, find, everyday):
     find("anything")
     fuller = everyday[0].model_copy(update={"reply": "It is teal now."})

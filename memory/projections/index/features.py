@@ -129,7 +129,7 @@ class Features:
         return {memory_id: (foreign, vectors) for memory_id, foreign, vectors in rows}
 
     def binary_word_vectors(self, ids: Iterable[str]) -> dict[str, bytes]:
-        return dict(self._rows(f"SELECT id, word_signs FROM vectors WHERE id {_AMONG}", _listed(ids)))
+        return dict(self._rows(f"SELECT id, binary_word_vectors FROM vectors WHERE id {_AMONG}", _listed(ids)))
 
     def unembedded(self, model: str, count: int, within: Iterable[Partition]) -> list[str]:
         """The ids of the newest memories that have no vectors from this model."""

@@ -22,7 +22,7 @@ from ...heap import release_freed_memory
 from ...store import Store
 from .entries import Embedded, IndexEntry
 from .features import Features
-from .table import NAME, IndexRow, LanceTable, connect_lancedb, empty_manifests
+from .table import NAME, IndexRow, LanceTable, Snapshot, connect_lancedb, empty_manifests
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +62,11 @@ class IndexMirror:
         return not self.features.has_failed and self._folder.exists()
 
     @property
+    def has_table(self) -> bool:
+        """Whether LanceDB is loaded and the table is open, which takes seconds."""
+        return self._table is not None
+
+    @property
     def unsaved_count(self) -> int:
         return len(self._unsaved) + len(self._outdated - self._unsaved)
 
@@ -74,11 +79,11 @@ class IndexMirror:
         self.table()
         return sorted(self._unindexed)[-count:]
 
-    def find(self, search: Callable[[LanceTable], list[int]]) -> list[int]:
+    def find(self, search: Callable[[Snapshot], list[int]]) -> list[int]:
         """A search goes on without the table if that turns out to be unreadable."""
         table = self.table()
         try:
-            return search(table)
+            return table.find(search)
         except (OSError, RuntimeError, ValueError) as error:
             log.warning("Cannot search the index: %s", type(error).__name__)
             self._store.report(_PROBLEM, f"A search of {self._folder} failed ({type(error).__name__}). It is reopened.")
@@ -95,6 +100,7 @@ class IndexMirror:
             if self._table is None:
                 self._table = self._repairing(self._open_table, self._set_table_aside)
                 self._store.report(_PROBLEM, None)
+                release_freed_memory()
             return self._table
 
     def replace(self, ids: Collection[str], entries: Sequence[IndexEntry]) -> None:
@@ -203,11 +209,13 @@ class IndexMirror:
         return load(True)
 
     def _open_features(self, afresh: bool) -> tuple[Features, list[str]]:
-        """LanceDB is not imported for this unless there is something to migrate."""
+        """LanceDB is not imported for this, but to migrate from it."""
+        record = self._store.paths.schema_version
         is_new = afresh or not self._folder.exists() or not any(self._folder.iterdir())
-        recorded = runner.recorded_versions(self._store.paths.schema_version).get("episodes", 0)
-        if is_new or recorded < len(runner.step_names("episodes")):
-            self._store.migrate("episodes", self._connect(), is_new=is_new)
+        if is_new:
+            self._store.forget_format("episodes")
+        if is_new or not runner.is_current(record, "features"):
+            self._store.migrate("features", (private_folder(self._folder), self._connect), is_new=is_new)
         features, versions = Features(self._folder), self._store.journal.versions
         held, current = features.all_seqs(), np.array(versions.current(), np.intp)
         outdated = features.ids_of(held[~np.isin(held, current)].tolist())
@@ -215,12 +223,11 @@ class IndexMirror:
 
     def _open_table(self, afresh: bool) -> LanceTable:
         connection = self._connect()
-        if afresh:
-            self._store.migrate("episodes", connection, is_new=True)
+        self._store.migrate("episodes", connection, is_new=afresh)
         table = LanceTable(connection)
         if table.model.name:
             table.use_model(self.features.model)
-        contents = table.contents()
+        contents = table.snapshot
         with self._features_lock:
             wanted = self.features.all_seqs()
             seqs, copies = np.unique(contents.seqs, return_counts=True)
@@ -235,7 +242,7 @@ class IndexMirror:
         for manifest in empty_manifests(self._folder):
             manifest.rename(self._store.place_aside(manifest))
             self._store.report("repaired episodes", "The index lost its last write, which the journal has restored.")
-        return connect_lancedb(private_folder(self._folder))
+        return connect_lancedb(self._folder)
 
     def _set_folder_aside(self, why: str) -> None:
         self._store.set_aside(self._folder, why)

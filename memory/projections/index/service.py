@@ -38,6 +38,8 @@ _PROMPT_CHARS = 5000
 _PROMPT_BACKLOG = 48
 _PATIENT_BACKLOG = 5000
 _LONGEST_GIVE_WAY_SECONDS = 0.05
+# Importing LanceDB holds the interpreter for seconds, so it waits for the prompt that may have started the daemon.
+_TABLE_AFTER_SECONDS = 10.0
 
 
 class Index(Projection):
@@ -50,6 +52,7 @@ class Index(Projection):
         self._unread: dict[str, None] = {}
         """Ids that the mirror is behind on, oldest first."""
         self._save_at: float | None = None
+        self._table_at = time.monotonic() + _TABLE_AFTER_SECONDS
         self._has_loaded_model = False
         self._model_name = self._embedding.name
         self._unread_lock = threading.Lock()
@@ -210,9 +213,13 @@ class Index(Projection):
             mirror.upkeep()
 
     def _write_behind(self) -> float | None:
-        self._open().table()
         self._catch_up(self._writer.stopping)
-        if 0 < self._open().unsaved_count <= MOST_UNINDEXED:
+        mirror = self._open()
+        is_urgent = mirror.has_table or mirror.unindexed_count > MOST_UNINDEXED
+        if not is_urgent and (wait := self._table_at - time.monotonic()) > 0:
+            return wait
+        mirror.table()
+        if 0 < mirror.unsaved_count <= MOST_UNINDEXED:
             self._save_at = self._save_at or time.monotonic() + _SAVE_AFTER_SECONDS
             if (wait := self._save_at - time.monotonic()) > 0:
                 return wait
@@ -223,7 +230,7 @@ class Index(Projection):
     def _embed_behind(self) -> float | None:
         if not self._embedding.is_off and not self._has_loaded_model:
             self._has_loaded_model = True
-            self._embedding.load()  # while the other thread imports LanceDB: a first prompt needs both
+            self._embedding.load()
         while not self._embedder.stopping.is_set() and self._embed_some():
             self._writer.wake()
         return RETRY_SECONDS if self._unembedded() else None
