@@ -86,11 +86,7 @@ def cues_query(owners: Collection[str]) -> CypherQuery:
 
 def mentions_query(owner: str, name: str, limit: int, *, superseded: bool) -> CypherQuery:
     """The ids of the newest facts that mention an entity."""
-    return CypherQuery(
-        f"MATCH (:Entity {{id: $id}})<-[:Mentions]-(f:Fact) WHERE {_status_filter(superseded)} "
-        f"RETURN f.id ORDER BY f.at DESC, f.id DESC LIMIT {limit:d}",
-        {"id": entity_id(owner, name)},
-    )
+    return _newest_query("Entity", "Mentions", entity_id(owner, name), limit, superseded)
 
 
 def sole_owner_query(names: Sequence[str]) -> CypherQuery:
@@ -124,17 +120,21 @@ def cue_degrees_query(owners: Collection[str], *, superseded: bool) -> CypherQue
 
 def newest_cued_query(owner: str, key: CueKey, limit: int, *, superseded: bool) -> CypherQuery:
     """The ids of the newest facts that have this cue."""
-    return CypherQuery(
-        f"MATCH (:Cue {{id: $id}})<-[:CuedBy]-(f:Fact) WHERE {_status_filter(superseded)} "
-        f"RETURN f.id ORDER BY f.at DESC, f.id DESC LIMIT {limit:d}",
-        {"id": _cue_id(owner, key)},
-    )
+    return _newest_query("Cue", "CuedBy", _cue_id(owner, key), limit, superseded)
 
 
 def facts_query(owners: Collection[str], *, superseded: bool) -> CypherQuery:
     """Rows of a fact's id and text, newest first."""
     cypher = f"MATCH (f:Fact) WHERE f.owner IN $owners AND {_status_filter(superseded)} RETURN f.id, f.text"
     return CypherQuery(f"{cypher} ORDER BY f.at DESC", {"owners": sorted(owners)})
+
+
+def _newest_query(node: str, link: str, node_id: str, limit: int, superseded: bool) -> CypherQuery:
+    return CypherQuery(
+        f"MATCH (:{node} {{id: $id}})<-[:{link}]-(f:Fact) WHERE {_status_filter(superseded)} "
+        f"RETURN f.id ORDER BY f.at DESC, f.id DESC LIMIT {limit:d}",
+        {"id": node_id},
+    )
 
 
 def _status_filter(superseded: bool) -> str:

@@ -36,15 +36,18 @@ def open_database(path: str) -> ResultRows | str:
         _held["database"] = engine.Database(
             path, buffer_pool_size=_BUFFER_BYTES, max_db_size=_MAX_FILE_BYTES, max_num_threads=1
         )
-        _held["connection"] = engine.Connection(_held["database"])
     except _GARBAGE as error:
         return str(error)
     return []
 
 
 def execute(statement: tuple[str, dict[str, Any]]) -> ResultRows | str:
+    """A connection keeps the plan of every statement that had parameters, at 100 KB each, so none is reused."""
+    import kuzu
+
+    engine: Any = kuzu
     try:
-        with _held["connection"].execute(*statement) as result:
+        with engine.Connection(_held["database"]) as connection, connection.execute(*statement) as result:
             return result.get_all()
     except _GARBAGE as error:
         return str(error)
@@ -52,7 +55,6 @@ def execute(statement: tuple[str, dict[str, Any]]) -> ResultRows | str:
 
 def close_database(_: None) -> ResultRows | str:
     try:
-        _held["connection"].close()
         _held["database"].close()
     except _GARBAGE as error:
         return str(error)

@@ -53,6 +53,20 @@ def test_it_is_sent_no_quote_and_no_word_of_a_prompt(lore, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_it_keeps_nothing_of_the_walks_that_it_has_answered(lore):
+    teach(lore, "api", "port", "3000")
+    graph, pid = settled(lore)
+
+    def megabytes_after(walks):
+        for number in walks:
+            assert graph.walk(["api"], [lore.call().project.id, f"other{number}"])
+        return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]) / 1024
+
+    before = megabytes_after(range(20))
+    assert megabytes_after(range(20, 220)) - before < 8
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_it_has_no_key_and_loads_little_and_the_daemon_has_no_kuzu(cli):
     paths = find_store(cli.folder)
     paths.config.write_text('[embedding]\napi_key_env = "NAMED_KEY"')
