@@ -71,6 +71,7 @@ def _at_rest(daemon: Daemon, corpus: Corpus, size: int, typed: Sequence[str], sm
     for name, seconds in small.items():
         yield f"Against {name}", f"{cold / seconds:.1f}x of {seconds:.1f} s", "1.3x"
     daemon.client.call("session-start")  # it loads the secret scanner, as in any real session
+    daemon.client.call("recall", {"query": "ticket"})  # it waits for LanceDB to load
     daemon.wait_until_indexed()
     baselines = Baselines(size)
     asked = [next(daemon.prompts) for _ in range(_PROMPTS)]

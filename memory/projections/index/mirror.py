@@ -100,7 +100,6 @@ class IndexMirror:
             if self._table is None:
                 self._table = self._repairing(self._open_table, self._set_table_aside)
                 self._store.report(_PROBLEM, None)
-                release_freed_memory()
             return self._table
 
     def replace(self, ids: Collection[str], entries: Sequence[IndexEntry]) -> None:
@@ -135,10 +134,11 @@ class IndexMirror:
                 table.add([IndexRow(seq, memory, vectors.get(memory.id)) for seq, memory in versions.items()])
 
     def upkeep(self) -> None:
-        """Index and compact the table, if enough has changed."""
+        """Index and compact the table, if enough has changed, and give back the memory that writing freed."""
         with self._writing_table() as table:
             if table.commits >= _COMMITS_BETWEEN_UPKEEP or len(self._unindexed) > MOST_UNINDEXED + len(self._unsaved):
                 self._optimize(table)
+        release_freed_memory()
 
     def purge(self) -> None:
         """Leave nothing of a removed or replaced memory in any file."""
@@ -147,6 +147,7 @@ class IndexMirror:
             self._optimize(table, purge=True)
             with self._features_lock:
                 self.features.purge()
+        release_freed_memory()
 
     def close(self, *, save: bool) -> None:
         """Waits for any write in progress, so that none lands after the folder is reopened."""
@@ -166,7 +167,6 @@ class IndexMirror:
         table.optimize(purge=purge)
         with self._features_lock:
             self._unindexed -= saved - self._unsaved
-        release_freed_memory()
 
     @contextmanager
     def _writing_table(self) -> Generator[LanceTable]:

@@ -40,6 +40,7 @@ _PATIENT_BACKLOG = 5000
 _LONGEST_GIVE_WAY_SECONDS = 0.05
 # Importing LanceDB holds the interpreter for seconds, so it waits for the prompt that may have started the daemon.
 _TABLE_AFTER_SECONDS = 10.0
+_REST_OF_A_PROMPT_SECONDS = 0.5
 
 
 class Index(Projection):
@@ -85,6 +86,9 @@ class Index(Projection):
             if patient or len(self._unread) <= _PROMPT_BACKLOG:
                 self._read_for_search(_PATIENT_BACKLOG if patient else _PROMPT_BACKLOG)
             yield mirror
+            if not mirror.has_table and sum(part.size for part in mirror.features.partitions()) > MOST_UNINDEXED:
+                self._table_at = min(self._table_at, time.monotonic() + _REST_OF_A_PROMPT_SECONDS)
+                self._writer.wake()
         except OSError as error:
             if mirror.is_sound:
                 raise
