@@ -32,9 +32,12 @@ class Project(Record):
         """The owners whose facts apply in this project."""
         return self.id, GLOBAL, self.team
 
-    def sees(self, owner: str) -> bool:
-        """Whether a memory with this owner belongs here: the project's, its team's, its scope's or a global one."""
+    def sees(self, owner: str, *, all_projects: bool = False) -> bool:
+        """Whether a memory with this owner belongs here: the project's, its team's, its scope's or a global one.
+
+        With `all_projects` any other does too, but for the team lessons of another work tree.
+        """
         if is_team_owner(owner):
             return owner == self.team
         scopes = tuple(f"{scope_owner(scope)}/" for scope in self.scopes)
-        return owner in (self.id, GLOBAL) or f"{owner}/".startswith(scopes)
+        return all_projects or owner in (self.id, GLOBAL) or f"{owner}/".startswith(scopes)

@@ -75,7 +75,7 @@ def chosen_project(call: Call, name: str) -> Project:
 
 def owners_for(call: Call, project: Project, all_projects: bool = False) -> list[str]:
     owners = {*call.store.journal.owners(), project.id, GLOBAL}
-    return sorted(owner for owner in owners if project.sees(owner) or (all_projects and not is_team_owner(owner)))
+    return sorted(owner for owner in owners if project.sees(owner, all_projects=all_projects))
 
 
 def quote_of(call: Call, evidence: Evidence) -> Quote:

@@ -5,7 +5,6 @@ from contextvars import copy_context
 
 import numpy as np
 
-from ...core.records.base import is_team_owner
 from ...core.text.terms import terms_of_word, without_accents
 from ..embedding.encoder import Encoded, Floats
 from ..embedding.service import Embedding
@@ -66,7 +65,7 @@ def search(reader: Reader, query: Query, weights: Weights = DEFAULT_WEIGHTS) -> 
 def _sees(query: Query, owner: str) -> bool:
     if query.owners is not None:
         return owner in query.owners
-    return query.project.sees(owner) or (query.all_projects and not is_team_owner(owner))
+    return query.project.sees(owner, all_projects=query.all_projects)
 
 
 def _score(
