@@ -28,8 +28,8 @@ from .front_matter import BrokenFileError, Document, parse_document, render_docu
 from .hidden_spans import with_unseen
 from .learned_file import LEARNED_FOLDERS, is_learned_path
 from .mirror import NotesMirror, masked
-from .note_file import note_document, read_note, tidy_list
-from .repository import Repository
+from .note_file import note_document, read_note, stated_id, tidy_list
+from .repository import DeletedFile, Repository
 from .tombstones import Tombstone, tombstone_content
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Notes(Part):
         self._opened: tuple[Repository, NotesMirror] | None = None
         self._read_in: tuple[Repository, NotesMirror] | None = None
         """`_opened`, once the journal has its notes. Until then, other threads wait."""
-        self._deleted = WeakKeyDictionary[Change, list[tuple[str, str]]]()
+        self._deleted = WeakKeyDictionary[Change, list[DeletedFile]]()
         """Git's history is searched once for a change, since undoing a reset restores every note."""
         self.owes_commit = True
 
@@ -283,14 +283,15 @@ class Notes(Part):
         deleted = (change and self._deleted.get(change)) or self.repository.deleted_notes()
         if change:
             self._deleted[change] = deleted
-        in_place = [each for each in deleted if names.place_of(each[0]) == (note.scope, note.name)]
+        in_place = [file for file in deleted if names.place_of(file.path) == (note.scope, note.name)]
         for candidates in (in_place, deleted):  # most files are where their note belongs
-            blobs = self.repository.blobs(blob_id for _, blob_id in candidates)
-            for path, blob_id in candidates:
+            blobs = self.repository.blobs(file.blob_id for file in candidates)
+            for file in candidates:
                 with suppress(BrokenFileError, KeyError):
-                    document = parse_document(blobs[blob_id])
-                    found = read_note(path, document, note.at)
-                    if (found.scope, found.name) == (note.scope, note.name) and redact(found.text) == note.text:
+                    document = parse_document(blobs[file.blob_id])
+                    found = read_note(file.path, document, note.at)
+                    is_alike = (found.scope, found.name) == (note.scope, note.name) and redact(found.text) == note.text
+                    if is_alike and file.belonged_to(note.id, stated_id(document)):
                         return document
         return None
 

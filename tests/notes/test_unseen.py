@@ -1,4 +1,5 @@
 import re
+import uuid
 from pathlib import Path
 
 import pytest
@@ -126,3 +127,15 @@ def test_an_export_has_no_typed_secret_or_forgotten_value_and_its_import_loses_n
     assert lore.run("import", paths=[str(folder)]).added == 1
     assert BODY.replace("The end.", "The last.") in file.read_text()
     assert "password: Hv7quartzM2x" in file.read_text()
+
+
+@pytest.mark.parametrize("id_lines", [(0, 0), (0, 1), (1, 0), (1, 1)])
+def test_undo_brings_back_the_file_of_that_note_and_not_a_later_one_of_its_name(lore, file, id_lines):
+    ids = []
+    for password, has_id in zip(("Wint3r01", "Summ3r02"), id_lines, strict=True):
+        file.write_text(f"---\nid: {uuid.uuid4()}\n---\n" * has_id + f"DB_PW={password}")
+        ids.append(lore.run("note-forget", name="runbook", scope="global").id)
+    for note_id in ids:
+        lore.run("undo", id=note_id)
+    assert file.read_text().endswith("DB_PW=Wint3r01\n")
+    assert file.with_stem("runbook-2").read_text().endswith("DB_PW=Summ3r02\n")
