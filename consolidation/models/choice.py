@@ -18,6 +18,8 @@ from .through_pi import Leases, name_of, whole_cost
 _DEFAULT_FALLBACKS = 2
 # What an id says of region, vendor and family: `us.anthropic.claude`, `openai/gpt`, or just `gemini`.
 _FAMILY = re.compile(r"(?:.*/)?(?:[a-z-]+\.)*[a-z]*")
+_NAME_WORD = re.compile(r":?[a-z]{2,}")
+_SIZES = frozenset(("mini", "nano", "lite", "small"))
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,18 @@ def _may_stand_in(model: PiModel, first: PiModel, ticket: Ticket) -> bool:
     if not whole_cost(model):
         return is_local(model) or (model.id == ticket.model and not whole_cost(first))
     like = first.id if first.provider == ticket.provider else ticket.model
-    return _family(model.id) == _family(like) and whole_cost(model) <= whole_cost(first)
+    return _is_like(model.id, like) and whole_cost(model) <= whole_cost(first)
+
+
+def _is_like(model_id: str, like: str) -> bool:
+    """Of one family, and differing only in version, size or line, as `claude-opus` and `claude-haiku` do.
+
+    Any further word may mean other terms or another job: a tier that trains on prompts, a batch queue, images.
+    """
+    own, theirs = (_NAME_WORD.findall(_FAMILY.sub("", each.lower().removeprefix("~"), 1)) for each in (model_id, like))
+    if own and theirs and own[0][0] != ":" and theirs[0] not in (*own, *_SIZES):
+        own = own[1:]
+    return _family(model_id) == _family(like) and _SIZES.union(theirs).issuperset(own)
 
 
 def _family(model_id: str) -> list[str]:

@@ -29,7 +29,7 @@ class LearningSettings(Section):
     """A Pi model, as `provider/id`, to use in place of the active one. Name a cheap one."""
     allowed_models: list[str] | None = None
     """Pi models to fall back on, in order, as `provider/id` with `*` for any part. They may read episodes made with
-    other providers. Unset: up to two of the same provider, family and region that cost no more. `[]`: none."""
+    other providers. Unset: up to two of the same provider that are like it and no dearer. `[]`: none."""
     allow_local_to_hosted: bool = False
     """Let a hosted model read what was made with a local one: in blocks, through tools, to learn and to embed."""
     litellm: list[LitellmModel] = []

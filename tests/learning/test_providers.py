@@ -75,7 +75,9 @@ def test_a_key_is_found_under_the_names_that_litellm_reads(lore, providers):
     [
         ("anthropic/claude-sonnet-5", "anthropic/claude-haiku-4.5", ["openai/gpt-5", "anthropic-fan/claude-x"]),
         ("us.anthropic.claude-sonnet-5", "us.anthropic.claude-haiku-4-5", ["au.anthropic.claude-5", "us.meta.llama4"]),
-        ("claude-sonnet-5", "claude-haiku-4.5", ["gpt-5.1", "glm-5"]),
+        ("claude-sonnet-5", "claude-haiku-4.5", ["gpt-5.1", "glm-5", "claude-haiku-4.5:batch"]),
+        ("muse-ember", "muse-spark-1.3", ["muse-spark-1.3-contributor", "muse-ember-contributor"]),
+        ("gpt-5", "gpt-5.1-mini", ["gpt-5:batch", "gpt-5-image", "gpt-oss-safeguard-20b"]),
     ],
 )
 def test_a_fallback_keeps_to_the_vendor_and_region_and_costs_no_more_in_all(lore, first, same, others):
