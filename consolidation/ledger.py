@@ -34,12 +34,12 @@ class SpendLedger(Part):
     def zone(self) -> tzinfo:
         return zone_named(self.store.database.state(_ZONE_KEY, "UTC"))
 
-    def check_caps(self, tokens: int, *, automatic: bool) -> None:
+    def check_caps(self, tokens: int, *, automatic: bool, expected_cost: float = 0) -> None:
         settings = self.store.settings.learning
         today = total_usage(self.today())
         over = {
             f"{settings.daily_tokens:,} tokens": ("daily_tokens", today.tokens + tokens > settings.daily_tokens),
-            f"${settings.daily_cost:.2f}": ("daily_cost", today.cost > 0 and today.cost >= settings.daily_cost),
+            f"${settings.daily_cost:.2f}": ("daily_cost", today.cost + expected_cost > settings.daily_cost),
         }
         for cap, (name, reached) in over.items():
             if reached:
@@ -50,9 +50,9 @@ class SpendLedger(Part):
             message = f"The cap of {settings.calls_per_hour} calls an hour is reached. `consolidate` is free of it."
             raise CapReachedError(message, (recent[0] if recent else time.time()) + _HOUR, is_daily=False)
 
-    def open_call(self, model: str, tokens: int, *, automatic: bool, cost: float = 0) -> int:
-        """Count a call before it is made, at its estimated size, so that one which never returns still counts."""
-        self.check_caps(tokens, automatic=automatic)
+    def open_call(self, model: str, tokens: int, *, automatic: bool, cost: float = 0, expected_cost: float = 0) -> int:
+        """Count a call before it is made, at the `cost` of its prompt, so that one which never returns still counts."""
+        self.check_caps(tokens, automatic=automatic, expected_cost=expected_cost)
         return self.store.journal.model_calls.add(model, tokens, cost, automatic=automatic)
 
     def close_call(self, call_id: int, usage: ModelUsage, *, failed: bool) -> None:

@@ -87,7 +87,10 @@ class Chain:
             on_failure(route.name, unfit)
             raise unfit
         estimate = ModelUsage(input_tokens=prompt.tokens, cost=prompt.tokens * route.input_cost / 1e6)
-        call_id = self.ledger.open_call(route.name, prompt.tokens, automatic=self.automatic, cost=estimate.cost)
+        expected = prompt.tokens * route.whole_cost / 1e6
+        call_id = self.ledger.open_call(
+            route.name, prompt.tokens, automatic=self.automatic, cost=estimate.cost, expected_cost=expected
+        )
         usage: ModelUsage | None = None
         try:
             completion = route.ask(prompt, self.cancelled)

@@ -243,6 +243,15 @@ def test_the_daily_caps_stop_the_worker_and_consolidate(lore, cap, usage):
     assert (len(lender.jobs), lender.footers) == (1, ["learning paused: daily cap"])
 
 
+def test_a_call_that_would_pass_the_cost_cap_is_not_made(lore):
+    lender = Lender(lore, models=[model("acme/big", input_cost=1000, output_cost=5000)])
+    chat(lore, 1)
+    lore.configure("[learning]\ndaily_cost = 0.5")
+    with pytest.raises(LoreError, match="daily_cost"):
+        lore.run("consolidate")
+    assert lender.jobs == []
+
+
 @pytest.mark.parametrize("settings", ["enabled = false", "calls_per_hour = 0"])
 def test_consolidate_works_when_the_worker_may_not(lore, settings):
     lender = Lender(lore)
