@@ -13,6 +13,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 WINDOWS = os.name == "nt"
+# The bridge starts this without a console. Windows would open one for each step, and closing it would end the build.
+NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 PROGRESS_SECONDS = 2
 BARE_ENVIRONMENT_BYTES = 40 * 10**6
 
@@ -63,7 +65,7 @@ class Build:
         }
         with self.log.open("ab") as log:
             for number, (step, command) in enumerate(steps.items(), start=1):
-                process = subprocess.Popen(command, cwd=self.runtime, stdout=log, stderr=log)
+                process = subprocess.Popen(command, cwd=self.runtime, stdout=log, stderr=log, creationflags=NO_WINDOW)
                 while process.returncode is None:
                     done = f" ({self._done_so_far()})" if command is install else ""
                     self.progress.write_text(f"{number}/{len(steps)} {step}{done}", encoding="utf-8")
@@ -91,7 +93,7 @@ class Build:
         previous = max(others, key=lambda ready: ready.stat().st_mtime).parent if others else None
         if previous:
             # A daemon gives way only to a higher version number, and an update need not bring one.
-            subprocess.run([self.command, "stop"], capture_output=True, check=False)
+            subprocess.run([self.command, "stop"], capture_output=True, check=False, creationflags=NO_WINDOW)
         for folder in set(self.runtime.glob("env-*")) - {self.folder, previous}:
             shutil.rmtree(folder, ignore_errors=True)
 
