@@ -48,7 +48,7 @@ def marks_at_opening(host: str, event: Json, folder: str, marks: list[SessionMar
         forked_from = []
         if event.get("source") == "fork":
             copied, latest = _of_sessions_beside(transcript, since)
-            forked_from = [latest, *_off_and_silent_for(event.get("seconds_since_last_response"), transcript, since)]
+            forked_from = [latest, *_marked_and_silent_for(event.get("seconds_since_last_response"), transcript, since)]
             marks = [*marks, *copied]
     starters = {os.environ.get(name, "") for name in _STARTERS} - {"", event.get("session_id")} if is_headless else ()
     is_spawned = bool(starters)
@@ -90,12 +90,12 @@ def _of_sessions_beside(transcript: Path, forked_at: int) -> tuple[list[SessionM
     return marks, max(written, key=written.__getitem__, default="")
 
 
-def _off_and_silent_for(seconds: object, transcript: Path, now: int) -> Iterator[str]:
-    """The sessions with memory off that last replied this long ago, which is all that a fork is told of its parent."""
+def _marked_and_silent_for(seconds: object, transcript: Path, now: int) -> Iterator[str]:
+    """The off or private sessions that last replied this long ago, which is all that a fork is told of its parent."""
     if not isinstance(seconds, int | float):
         return
     for file in transcript.parent.glob("*.jsonl"):
-        if current(read_marks(file.stem), "off"):
+        if _any_has("off", [file.stem]) or _any_has("private", [file.stem]):
             with suppress(OSError, ValueError, LookupError, TypeError), file.open("rb") as lines:
                 last = json.loads(deque(filter(_REPLY.search, lines), maxlen=1)[0])
                 replied = datetime.fromisoformat(last["timestamp"]).timestamp()

@@ -28,6 +28,14 @@ def starts_off() -> bool:
     return asked not in ("", "0", "false", "no", "off") or os.environ.get("PI_LORE_PARENT") == "off"
 
 
+def _has_private_text(prompt: str) -> bool:
+    if "<private" not in prompt.lower():
+        return False
+    from ...core.text.redact import private_parts
+
+    return bool(private_parts(prompt))
+
+
 class HostSession:
     """The session that an event belongs to. `recorded_at` marks a replay, which ignores the host's variables."""
 
@@ -88,7 +96,7 @@ class HostSession:
         if starts_off() and (opens or not any(mark["kind"] == "off" for mark in marks)):
             marks = changed(marks, "off", "yes", since)
         # An agent that this one starts could not tell private words in its task, so it will start with memory off.
-        if self.moment == "UserPromptSubmit" and "<private" in str(self.event.get("prompt")).lower():
+        if self.moment == "UserPromptSubmit" and _has_private_text(str(self.event.get("prompt"))):
             marks = changed(marks, "private", "yes", self._now)
         if marks != self._marks and self.id:
             write_marks(self.id, marks)

@@ -135,19 +135,21 @@ def test_a_headless_host_that_works_elsewhere_is_off_if_its_parents_project_is_e
     assert [turn.is_off for turn in child.turns()] == [is_excluded]
 
 
-@pytest.mark.parametrize("prompt", ["Our client is <PRIVATE>Walrus Holdings</PRIVATE>.", "Our client is private."])
+@pytest.mark.parametrize("prompt", ["Ask <PRIVATE>Walrus Holdings</PRIVATE>.", "Return an Optional<PrivateKey>."])
 def test_a_headless_host_is_off_once_its_parent_or_the_source_of_that_fork_had_private_text(
     project, monkeypatch, prompt
 ):
     source, fork, child = Recorded(project), Recorded(project), Recorded(project)
     assert source.own_answer("UserPromptSubmit", prompt=prompt) is None
-    source.say(prompt, "Noted.")
-    assert fork.own_answer("SessionStart", source="fork") is None
+    source.path.write_text(json.dumps({"type": "assistant", "timestamp": iso(time.time() * 1000)}))
+    os.utime(source.path, (1, 1))
+    Recorded(project).say("The latest session.", "Yes.")
+    assert fork.own_answer("SessionStart", source="fork", seconds_since_last_response=0) is None
     monkeypatch.setenv("PI_LORE_SESSION", fork.id)
     monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", "sdk-cli")
     child.own_answer("SessionStart", source="startup")
     child.say("Look up Walrus Holdings.", "Yes.")
-    assert [turn.is_off for turn in child.turns()] == ["<" in prompt]
+    assert [turn.is_off for turn in child.turns()] == ["Walrus" in prompt]
 
 
 def test_a_turn_with_no_stop_is_stored_at_the_next_and_compaction_saves_a_checkpoint(lore, project):
