@@ -30,6 +30,7 @@ _METADATA_CACHE_BYTES = 8 * 2**20
 _SEQS_PER_DELETE = 2000
 # Compaction rewrites only smaller fragments, so its cost does not grow with the store.
 _ROWS_PER_FRAGMENT = 2048
+_FOREVER = timedelta(days=10_000)
 _NO_COMPACTION = {"target_rows_per_fragment": 1, "materialize_deletions": False}
 # LanceDB splits and joins the vector index's partitions by itself, at some cost, unless they have 1,024 to 16,384
 # passages. A memory has about four.
@@ -193,7 +194,7 @@ class LanceTable:
         if old and (purge or old.num_segments >= _MOST_SEGMENTS):
             self._table.drop_index(old.name)
             old = None
-        self._table.optimize(compaction_options=options)
+        self._table.optimize(cleanup_older_than=_FOREVER, compaction_options=options)  # the snapshot is still in use
         if purge:  # an index drops a deleted row's terms only when it next merges that part
             self._index_terms()
         if not old:
