@@ -10,7 +10,7 @@ import type { Screen } from "./screen.ts";
 const MOST_KEPT = 100;
 const MOST_ATTEMPTS = 5;
 
-interface Letter {
+interface QueuedEvent {
   operation: string;
   request: object;
   attempts: number;
@@ -19,7 +19,7 @@ interface Letter {
 export class Outbox {
   private readonly daemon: Daemon;
   private readonly screen: Screen;
-  private readonly waiting: Letter[] = [];
+  private readonly waiting: QueuedEvent[] = [];
   private handedOver: Promise<void> = Promise.resolve();
   private answered: Promise<unknown> = Promise.resolve();
 
@@ -35,9 +35,9 @@ export class Outbox {
 
   /** Send what waits. The promise resolves when the daemon has read all of it, and never rejects. */
   flush(): Promise<void> {
-    for (const letter of this.waiting.splice(0).slice(-MOST_KEPT)) {
+    for (const queued of this.waiting.splice(0).slice(-MOST_KEPT)) {
       // Encoding a long turn takes time, so it starts after Pi's handler has returned.
-      this.handedOver = this.handedOver.then(() => nextTick()).then(() => this.deliver(letter));
+      this.handedOver = this.handedOver.then(() => nextTick()).then(() => this.deliver(queued));
     }
     const { handedOver } = this;
     lasting.handovers.add(handedOver);
@@ -50,12 +50,12 @@ export class Outbox {
     await this.answered;
   }
 
-  private deliver(letter: Letter): Promise<void> {
+  private deliver(queued: QueuedEvent): Promise<void> {
     return new Promise((onAccepted) => {
       const answered = this.daemon
-        .request(letter.operation, letter.request, { onAccepted, onEvent: (event) => this.screen.follow(event) })
+        .request(queued.operation, queued.request, { onAccepted, onEvent: (event) => this.screen.follow(event) })
         .catch((error) => {
-          if (!hasCode(error, "bad_input") && ++letter.attempts < MOST_ATTEMPTS) this.waiting.push(letter);
+          if (!hasCode(error, "bad_input") && ++queued.attempts < MOST_ATTEMPTS) this.waiting.push(queued);
           // The listener tells of a daemon that stays away.
           if (!hasCode(error, "unavailable") && !hasCode(error, "unreachable")) this.screen.report(error);
         })

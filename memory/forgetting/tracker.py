@@ -209,8 +209,8 @@ class Tracker(Projection):
     def _turn_before(self, memory: Memory) -> str:
         if not (isinstance(memory, Episode) and memory.previous_id) or memory.form != "turn":
             return ""
-        leans = len(topic(memory.prompt[:200])) < _FEWEST_OWN_WORDS
-        previous = self.store.journal.get(memory.previous_id) if leans else None
+        is_follow_up = len(topic(memory.prompt[:200])) < _FEWEST_OWN_WORDS
+        previous = self.store.journal.get(memory.previous_id) if is_follow_up else None
         return previous.prompt if isinstance(previous, Episode) else ""
 
     def _index(self, what: str, project: Project, traces: Iterable[Trace]) -> _Traces:

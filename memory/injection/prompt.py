@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ...core.text.sentences import sentences
 from ..retrieval.periods import names_a_time
 from ..retrieval.question import TOPIC_CHARS, Question, topic_words
 from .live_state import is_about_live_state
@@ -92,7 +93,7 @@ def _classify(question: Question, earlier: Sequence[str]) -> ParsedPrompt:
     prompt = question.text
     head = " ".join(prompt.lstrip()[:TOPIC_CHARS].casefold().replace("’", "'").split())
     topic = topic_words(_REPORTS_SUCCESS.sub("", head)) if _REPORTS_SUCCESS.search(head) else question.topic_words
-    about_a_time = any(_ASKS_WHAT_HAPPENED.search(part) and names_a_time(part) for part in re.split(r"[?.!] ", head))
+    about_a_time = any(_ASKS_WHAT_HAPPENED.search(part) and names_a_time(part) for part in sentences(head))
     about_the_past = about_a_time or bool(_ABOUT_THE_PAST.search(head))
     is_reply = bool(earlier) and not about_the_past and (answers(head) or refers_to_the_talk(head))
     if head.count(" ") >= _SHORT_PROMPT_WORDS:
