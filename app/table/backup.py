@@ -6,7 +6,7 @@ from ..operation import Operation
 OPERATIONS = [
     Operation(
         "backup",
-        "Copy the whole store, while Pi goes on running.",
+        "Copy the journal, the notes and the checkpoints, while Pi goes on running.",
         BackupRequest,
         Backup,
         "app.backup:backup",

@@ -16,7 +16,7 @@ from ..running import confirm, json_option, print_answer
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @json_option
 def command(folder: Path | None, revive: bool, decline: bool, yes: bool, as_json: bool) -> None:
-    """Put the whole store back as it was in a backup, by default the newest.
+    """Put the memories back as they were in a backup, by default the newest.
 
     The present journal is kept as another backup. Notes that exist now are left as they are.
     """
