@@ -35,7 +35,8 @@ def with_texts(memory: MemoryT, change: Callable[[str], str]) -> MemoryT:
         return changed(memory, *said, "branch", "files", "changed", tools=tools)
     cues = memory.cues.mapped(change)
     if isinstance(memory, Note):
-        return changed(memory, "text", "why", "source", "tags", "description", "properties", cues=cues)
+        labels = ("source", "tags", "links", "category")
+        return changed(memory, "text", "why", "description", "properties", *labels, cues=cues)
     evidence = tuple(changed(one, "quote") for one in memory.evidence)
     own = ("text", "why", "subject", "attribute", "value", "entities", "stale", "runs", "retired")
     return changed(memory, *own, cues=cues, evidence=evidence)

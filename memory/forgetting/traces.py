@@ -220,8 +220,13 @@ def _asks(memory: Memory) -> bool:
     return isinstance(memory, Episode) and any(mark in memory.prompt[-_CONTEXT_CHARS:] for mark in "?？")
 
 
-def rewritten(memory: MemoryT, rewrite: Callable[[Sentence], str], earlier: str = "") -> MemoryT:
-    """With each sentence replaced; the same object if none changes. `earlier` is the turn before an episode."""
+def rewritten(
+    memory: MemoryT, rewrite: Callable[[Sentence], str], earlier: str = "", *, with_labels: bool = False
+) -> MemoryT:
+    """With each sentence replaced; the same object if none changes. `earlier` is the turn before an episode.
+
+    A note's labels, such as its tags, state nothing that could be outdated, but may hold what was forgotten.
+    """
 
     def through(text: str, *context: str, is_users: bool = False) -> str:
         parts = sentences_and_breaks(text)
@@ -266,6 +271,13 @@ def rewritten(memory: MemoryT, rewrite: Callable[[Sentence], str], earlier: str 
             "description": through(memory.description),
             "properties": tuple(through(line, memory.description) for line in memory.properties),
         }
+        if with_labels:
+            update |= {
+                "tags": tuple(through(tag, memory.text) for tag in memory.tags),
+                "links": tuple(map(through, memory.links)),
+                "source": memory.source and through(memory.source, memory.text),
+                "category": through(memory.category),
+            }
     if not isinstance(memory, Episode):
         cues = memory.cues.mapped(lambda cue: through(cue, memory.text))
         update |= {"why": through(memory.why, memory.text), "cues": cues}
@@ -294,7 +306,7 @@ def redacted(memory: MemoryT, traces: Sequence[Trace], earlier: str = "") -> tup
                 found.update([trace] * count)
         return text
 
-    return (rewritten(memory, redact, earlier) if traces else memory), found
+    return (rewritten(memory, redact, earlier, with_labels=True) if traces else memory), found
 
 
 def stated(memory: Memory, traces: Sequence[Trace]) -> bool:

@@ -1,13 +1,15 @@
-"""Restoring hidden text after an edit. The editor saw the note masked and redacted, and must not overwrite the rest."""
+"""Hiding parts of a note, and restoring them after an edit. An editor must not overwrite what it was not shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import regex
 
-from ...core.text.redact import drop_private, split_private
+from ...core.records.lesson import Cues
+from ...core.records.note import Note
+from ...core.text.redact import drop_private, redact, split_private
 
 _MARK = r"\[(?:secret|forgotten|outdated[^\]\n]{0,200})\]"
 _TOKEN = regex.compile(rf"{_MARK}|\w+|.", regex.DOTALL)
@@ -27,6 +29,78 @@ class _Block(NamedTuple):
     is_equal: bool
     old: range
     new: range
+
+
+def masked(note: Note) -> Note:
+    """The note as the journal may hold it: without private parts, and with secrets masked."""
+
+    def kept(items: Sequence[str]) -> tuple[str, ...]:
+        return tuple(filter(None, _masked_items(items)))
+
+    update: dict[str, object] = {name: redact(getattr(note, name)) for name in ("text", "why", "description")}
+    update |= {name: kept(getattr(note, name)) for name in ("tags", "links", "properties")}
+    update["source"] = redact(note.source or "").strip() or None
+    update["category"] = redact(note.category).strip() or "fact"
+    update["cues"] = Cues(**{sort: kept(cues) for sort, cues in note.cues})
+    return note.model_copy(update=update)
+
+
+def _masked_items(items: Sequence[str]) -> list[str]:
+    return [redact(item).strip() for item in _public_items(items)]
+
+
+def _public_items(items: Sequence[str]) -> list[str]:
+    """Each item without its private parts. One part may cover several items, since a comma or a space splits a list."""
+    parts = split_private("\n".join(items))
+    if len(parts) == 1:
+        return list(items)
+    blanked = "".join("\0" * len(part) if number % 2 else part for number, part in enumerate(parts))
+    starts = accumulate((len(item) + 1 for item in items), initial=0)
+    return [blanked[at : at + len(item)].replace("\0", "") for at, item in zip(starts, items, strict=False)]
+
+
+def note_with_unseen(stored: Note, shown: Note, edited: Note) -> tuple[Note, list[str]]:
+    """`with_unseen` for every field that can be edited. `stored` is the note as its file has it."""
+    mirrored = masked(stored)
+    dropped: list[str] = []
+
+    def merged(name: str, *versions: Any) -> Any:
+        in_file, in_journal, seen, new = (getattr(version, name) for version in versions)
+        if new in (in_file, in_journal, seen):
+            return in_file
+        if new is None and in_file not in (seen or ""):  # a source, which most callers cannot give
+            return in_file
+        if isinstance(new, Cues):
+            return Cues(**{sort: merged(sort, in_file, in_journal, seen, new) for sort in Cues.model_fields})
+        if name in ("text", "why", "source", "category"):
+            value, lost = with_unseen(in_file or "", seen or "", new or "")
+        else:
+            value, lost = _with_unseen_items(in_file, dict(zip(in_journal, seen, strict=False)), new)
+        dropped.extend(lost)
+        return value
+
+    fields = ("text", "why", "source", "category", "tags", "links", "cues")
+    update = {name: merged(name, stored, mirrored, shown, edited) for name in fields}
+    return edited.model_copy(update=update | {"source": update["source"] or None}), dropped
+
+
+def _with_unseen_items(
+    stored: Sequence[str], shown_as: Mapping[str, str], edited: Sequence[str]
+) -> tuple[tuple[str, ...], list[str]]:
+    """Items with hidden text go last and in their order, so that a private part covers the same items as before."""
+    new, hidden, dropped = list(edited), list[str](), list[str]()
+    for item, public, mirrored in zip(stored, _public_items(stored), _masked_items(stored), strict=True):
+        shown = shown_as.get(mirrored, mirrored)
+        if shown == item:
+            continue
+        forms = (item, mirrored, shown)
+        new = [each for each in new if each not in forms]
+        is_kept = not shown or any(form in edited for form in forms)
+        if is_kept or public != item:
+            hidden.append(item)
+        if not is_kept and item not in shown:  # an "outdated" mark hides nothing
+            dropped.append(shown)
+    return (*new, *hidden), dropped
 
 
 def with_unseen(stored: str, shown: str, edited: str) -> tuple[str, list[str]]:

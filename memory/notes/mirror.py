@@ -9,30 +9,23 @@ from pathlib import Path
 from ...core.errors import BadInputError
 from ...core.records.note import Note
 from ...core.text import one_line, well_formed
-from ...core.text.redact import mask_secrets, redact, secret_values
+from ...core.text.redact import secret_values
 from ..journal.events import Change
 from ..secrets import Secrets
 from ..store import Store
 from . import names
 from .front_matter import BrokenFileError, parse_document
+from .hidden_spans import masked
 from .note_file import MAX_FILE_BYTES, read_note, stated_id
 from .tombstones import Tombstone
 
 _PROBLEMS_SHOWN = 10
-_READER_VERSION = 2
+_READER_VERSION = 3
 """Increase this when parsing changes, so that every file is read again."""
 _FOLDER_PROBLEM = "note file names"
 
 ParsedNoteFile = tuple[Note, bool] | str | None
 """A note and whether its file states its id; or what is wrong with the file; or None when there is no file."""
-
-
-def masked(note: Note) -> Note:
-    source = note.source and mask_secrets(note.source)
-    tags = tuple(mask_secrets(tag) for tag in note.tags)
-    lesson = {"why": redact(note.why), "cues": note.cues.mapped(mask_secrets)}
-    others = {"description": redact(note.description), "properties": tuple(map(redact, note.properties))}
-    return note.model_copy(update={"text": redact(note.text), "source": source, "tags": tags, **lesson, **others})
 
 
 class NotesMirror:
@@ -100,7 +93,7 @@ class NotesMirror:
                 return f"is over {MAX_FILE_BYTES:,} bytes. Split it."
             document = parse_document(file.read_bytes())
             note = read_note(path, document, status.st_mtime)
-            for text in filter(None, (note.text, note.description, *note.properties)):
+            for text in filter(None, (note.text, note.why, note.source, note.description, *note.properties)):
                 self._store.part(Secrets).learn(note.owner, secret_values(text))
             return masked(note), stated_id(document) is not None
         except BrokenFileError as error:

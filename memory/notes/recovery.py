@@ -9,7 +9,7 @@ from ...core.records.note import Note
 from ..forgetting.soft_delete import FORGOTTEN, soft_delete
 from ..store import Store
 from . import tombstones
-from .front_matter import render_document
+from .front_matter import Document, parse_document, render_document
 from .mirror import NotesMirror, ParsedNoteFile
 from .note_file import note_document
 from .repository import Repository
@@ -22,8 +22,8 @@ def recover_notes(store: Store, saved: Path, *, journal_decides: bool) -> None:
     repository = Repository(store.part(Notes).root)
     present = _readings(store, repository.root)
     _reconcile_tombstones(store, repository, present, journal_decides=journal_decides)
-    for note in _put_back(store, repository, present, saved):
-        store.part(Notes).restore(note, note.at)
+    for note, copy in _put_back(store, repository, present, saved):
+        store.part(Notes).restore(note, note.at, copy=copy)
 
 
 def _readings(store: Store, root: Path) -> dict[str, ParsedNoteFile]:
@@ -54,15 +54,17 @@ def _reconcile_tombstones(
                 change.lift_tombstone(note_id)
 
 
-def _put_back(store: Store, repository: Repository, present: dict[str, ParsedNoteFile], saved: Path) -> list[Note]:
-    """Write the missing files. Returns the notes whose place another note has taken."""
+def _put_back(
+    store: Store, repository: Repository, present: dict[str, ParsedNoteFile], saved: Path
+) -> list[tuple[Note, Document | None]]:
+    """Write the missing files. Returns the notes whose place another note has taken, each with its saved file."""
     here = [reading[0] for reading in present.values() if isinstance(reading, tuple)]
     ids, places = {note.id for note in here}, {(note.scope, note.name) for note in here}
     copies = _readings(store, saved)
     owners = {path: reading[0].id for path, reading in copies.items() if isinstance(reading, tuple)}
     owners |= store.journal.notes.ids_by_path()
     files: dict[str, bytes] = {}
-    displaced: list[Note] = []
+    displaced: list[tuple[Note, Document | None]] = []
     for path in sorted({*copies, *owners}):
         note_id, rival = owners.get(path, ""), present.get(path)
         # A file that is broken or states no id is taken for the same note.
@@ -71,7 +73,8 @@ def _put_back(store: Store, repository: Repository, present: dict[str, ParsedNot
             continue
         note = store.journal.get(note_id)
         if isinstance(note, Note) and (rival or (note.scope, note.name) in places):
-            displaced.append(note)
+            is_saved = isinstance(copies.get(path), tuple)
+            displaced.append((note, parse_document((saved / path).read_bytes()) if is_saved else None))
         elif path in copies and not rival and not (saved / path).is_symlink():
             files[path] = (saved / path).read_bytes()
         elif isinstance(note, Note):

@@ -25,9 +25,9 @@ from ..marks import Marks
 from ..store import Part, Store
 from . import names, tombstones, work_tree
 from .front_matter import BrokenFileError, Document, parse_document, render_document
-from .hidden_spans import with_unseen
+from .hidden_spans import masked, note_with_unseen
 from .learned_file import LEARNED_FOLDERS, is_learned_path
-from .mirror import NotesMirror, masked
+from .mirror import NotesMirror
 from .note_file import note_document, read_note, stated_id, tidy_list
 from .repository import DeletedFile, Repository
 from .tombstones import Tombstone, tombstone_content
@@ -175,7 +175,7 @@ class Notes(Part):
             changed = {field: getattr(new, field) for field in fields}
             fixed = {"id": note.id, "at": now, "owner": scope_owner(new.scope)}
             saved = read_note(path, document, note.at).model_copy(update=changed | fixed)
-            saved = self._with_unseen(saved, reader) if "text" in fields else saved
+            saved = self._with_unseen(saved, reader)
             moves = (saved.scope, saved.name) != (note.scope, note.name)
             if moves:
                 _refuse_secret_place(saved.scope, saved.name)
@@ -183,14 +183,23 @@ class Notes(Part):
                 raise BadInputError(f"There is already a note {names.label(saved.scope, saved.name)}. Give a new name.")
             return self._save(saved, "move" if moves else "edit", now, actor, change)
 
-    def restore(self, note: Note, now: float, change: Change | None = None, actor: str = "user") -> Note:
-        """Write this version of a note, forgotten or not. If another has taken its name, it gets a free one."""
+    def restore(
+        self, note: Note, now: float, change: Change | None = None, actor: str = "user", copy: Document | None = None
+    ) -> Note:
+        """Write this version of a note, forgotten or not. If another has taken its name, it gets a free one.
+
+        What the journal lacks comes from the note's file. If that is gone, from a `copy` of it, or else from git.
+        """
         with self.lock:
             holder = self.find(note.scope, note.name)
             name = self._free_name(note.scope, note.name) if holder and holder.id != note.id else note.name
-            deleted = None if self.mirror.files.path_of(note.id) else self._deleted_file_of(note, change)
-            text = deleted.body if deleted else self._with_unseen(masked(note), None, may_drop=True).text
-            note = masked(note).model_copy(update={"name": name, "at": now, "text": text})
+            deleted = None if self.mirror.files.path_of(note.id) else copy or self._deleted_file_of(note, change)
+            if deleted:
+                stored = read_note(names.note_path(note.scope, note.name), deleted, note.at)
+                note, _ = note_with_unseen(stored, masked(stored), masked(note))
+            else:
+                note = self._with_unseen(masked(note), None, may_drop=True)
+            note = note.model_copy(update={"name": name, "at": now})
             return self._save(note, "restore", now, actor, change, deleted)
 
     def delete(self, note: Note, now: float, change: Change | None = None) -> None:
@@ -325,16 +334,16 @@ class Notes(Part):
         """The note with the parts of its file put back that `reader` hid or that the journal does not hold."""
         path, document = self._file_of(note)
         old = self.store.journal.get(note.id)
-        if document is None or not isinstance(old, Note):
+        if path is None or document is None or not isinstance(old, Note):
             return note
         shown = (reader and reader.show(old)) or old
-        text, dropped = with_unseen(document.body, shown.text, note.text)
+        note, dropped = note_with_unseen(read_note(path, document, old.at), shown, note)
         if dropped and not may_drop:
             raise BadInputError(
                 f"This would delete text that you were not shown, for which the note has {one_line(dropped[0], 40)}. "
-                f"Keep that in the new text, forget the whole note, or edit {self.root / str(path)} by hand."
+                f"Keep that in the new text, forget the whole note, or edit {self.root / path} by hand."
             )
-        return note.model_copy(update={"text": text})
+        return note
 
     def _refuse_to_change_a_pin(self, note: Note) -> None:
         """A pinned note is the user's rule in every session, so an agent may not change its text or scope."""

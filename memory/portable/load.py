@@ -21,7 +21,8 @@ from ..journal.tombstones import TombstoneRow
 from ..marks import Marks
 from ..notes import names
 from ..notes.front_matter import BrokenFileError, parse_document, render_document
-from ..notes.mirror import NotesMirror, masked
+from ..notes.hidden_spans import masked
+from ..notes.mirror import NotesMirror
 from ..notes.note_file import note_document
 from ..notes.service import Notes
 from ..reader import Reader

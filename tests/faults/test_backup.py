@@ -245,3 +245,17 @@ def test_a_restore_keeps_revoked_trust_local_providers_and_known_secrets(lore, p
     assert "Squash" not in lore.run("brief").block
     assert Locality(lore.store).must_stay("attic", "qwen")
     assert lore.read(turn.id).prompt == "Try [secret] first."
+
+
+def test_a_note_restored_under_another_name_keeps_its_hidden_text(lore):
+    notes = lore.store.part(Notes)
+    notes.open()
+    typed = "why: DB_PW=Wint3r01\n---\n\nAsk <private>Dana</private>.\n"
+    (notes.root / "global" / "plan.md").write_text(f"---\n{typed}")
+    backup = lore.run("backup").path
+    lore.close()
+    shutil.rmtree(notes.root)
+    lore.store = Store(lore.store.paths)
+    lore.run("remember", text="Another plan.", name="plan", scope="global")
+    restore_into(lore, backup)
+    assert (notes.root / "global" / "plan-2.md").read_text().endswith(typed)

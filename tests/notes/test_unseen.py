@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pi_lore.core.errors import BadInputError
 from pi_lore.core.text.redact import redact
+from pi_lore.memory.notes.front_matter import parse_document
 from pi_lore.memory.notes.hidden_spans import with_unseen
+from pi_lore.memory.notes.note_file import read_note
 from pi_lore.memory.notes.service import Notes
 from pi_lore.memory.secrets import Secrets
 
@@ -139,3 +141,58 @@ def test_undo_brings_back_the_file_of_that_note_and_not_a_later_one_of_its_name(
         lore.run("undo", id=note_id)
     assert file.read_text().endswith("DB_PW=Wint3r01\n")
     assert file.with_stem("runbook-2").read_text().endswith("DB_PW=Summ3r02\n")
+
+
+HOST = "db-7731.kestrel.internal"
+HIDDEN = ("Wint3r01", "Hv7quartzM2x", "Summ3r02x", "Dana", "Erin", "Finn", "Gail", "Hank", "Ivy", HOST)
+FRONT_MATTER = f"""---
+why: since DB_PW=Wint3r01 <private>Dana said</private>
+source: https://bob:Hv7quartzM2x@wiki.example/x <private>Erin</private> at {HOST}
+tags: ops <private>Finn Gail</private> {HOST}
+links: [<private>Ivy</private>]
+cues: {{commands: [mysql -u root -pSumm3r02x], topics: [<private>Hank</private>]}}
+---
+"""
+
+
+def forget_host(lore):
+    lore.run("forget", id=lore.run("remember", text=f"The billing database is at {HOST}.", scope="global").id)
+
+
+def as_typed(file):
+    note = read_note("global/runbook.md", parse_document(file.read_bytes()), 0)
+    return note.why, note.source, note.tags, note.links, note.cues
+
+
+@pytest.mark.parametrize("way", ["note-forget", "note-edit", "remember"])
+def test_a_change_and_its_undo_keep_what_is_hidden_in_the_front_matter(lore, file, way):
+    file.write_text(f"{FRONT_MATTER}Body.")
+    forget_host(lore)
+    typed, place = as_typed(file), {"name": "runbook", "scope": "global"}
+    tags = lore.run("note-read", **place).tags
+    arguments = {"note-edit": {"content": "Two."}, "remember": {"text": "Two.", "tags": tags}}
+    note_id = lore.run(way, **place, **arguments.get(way, {})).id
+    if way != "note-forget":
+        assert as_typed(file) == typed
+    lore.run("undo", id=note_id)
+    assert (as_typed(file), file.read_text()[-6:]) == (typed, "Body.\n")
+
+
+def test_an_edit_of_tags_keeps_the_hidden_ones_or_is_refused(lore, file):
+    file.write_text(f"{FRONT_MATTER}Body.")
+    forget_host(lore)
+    with pytest.raises(BadInputError, match="not shown"):
+        lore.run("note-edit", name="runbook", scope="global", tags=["db"])
+    lore.run("note-edit", name="runbook", scope="global", tags=["[forgotten]", "db"])
+    assert as_typed(file)[2] == ("db", "<private>Finn", "Gail</private>", HOST)
+
+
+def test_no_field_shows_private_or_forgotten_text(lore, file):
+    file.write_text(f"{FRONT_MATTER}Body.")
+    note = lore.run("note-read", name="runbook", scope="global")
+    assert note.tags == ["ops", HOST]
+    stored = lore.store.journal.get(note.id).model_dump_json()
+    assert [text for text in HIDDEN if text in stored] == [HOST]
+    forget_host(lore)
+    assert HOST not in lore.read(note.id).model_dump_json()
+    assert lore.run("note-read", {"surface": "mcp"}, name="runbook", scope="global").tags == ["ops", "[forgotten]"]
