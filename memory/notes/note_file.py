@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
 from ...core.errors import BadInputError
@@ -11,6 +11,7 @@ from ...core.records.base import scope_owner
 from ...core.records.lesson import Cues
 from ...core.records.note import Note
 from ...core.text import one_line, well_formed
+from ...core.text.redact import drop_private, mask_secrets
 from . import names
 from .front_matter import BrokenFileError, Document, fold_key, read_time, write_time
 
@@ -41,7 +42,7 @@ def read_note(path: str, document: Document, modified: float) -> Note:
         owner=scope_owner(scope),
         at=at,
         created_at=at if created is None else created,
-        name=names.name_from_title(read_text(document, "name") or name),
+        name=_read_name(document) or name,
         scope=scope,
         text=document.body,
         tags=_read_list(document, "tags"),
@@ -60,25 +61,36 @@ def read_note(path: str, document: Document, modified: float) -> Note:
 
 
 def read_description(document: Document) -> str:
-    return "\n".join(tidy_list(text for key in _DESCRIBING_KEYS for _, text in _texts(key, document.get(key))))
+    return "\n".join(tidy_list(text for key in _DESCRIBING_KEYS for _, text in _texts(document.get(key), key)))
+
+
+def _read_name(document: Document) -> str:
+    title = drop_private(read_text(document, "name")).strip()
+    return title and names.name_from_title(title)
 
 
 def _read_properties(document: Document) -> tuple[str, ...]:
-    """The other front matter, as "key: value". The masker needs the key to recognise a password."""
+    """The other front matter, as "key: value"."""
     others = (item for item in document.fields.items() if fold_key(item[0]) not in (*_OUR_KEYS, *_DESCRIBING_KEYS))
-    return tidy_list(f"{key}: {text}" for item in others for key, text in _texts(*item))
+    return tidy_list(_property(keys, text) for key, value in others for keys, text in _texts(value, key))
 
 
-def _texts(key: Any, value: Any) -> Iterator[tuple[str, str]]:
-    """The words and numbers in a value, however nested, each with its nearest key. Flags and dates say nothing."""
+def _property(keys: Sequence[Any], text: str) -> str:
+    """With the nearest key, unless the masker needs an outer one, as in `password: {prod: ...}`."""
+    *outer, nearest = (f"{key}: {text}" for key in keys)
+    return next((line for line in outer if not mask_secrets(line).endswith(text)), nearest)
+
+
+def _texts(value: Any, *keys: Any) -> Iterator[tuple[Sequence[Any], str]]:
+    """The words and numbers in a value, however nested, each with the keys above it. Flags and dates say nothing."""
     if isinstance(value, dict):
-        for item in cast("dict[Any, Any]", value).items():
-            yield from _texts(*item)
+        for key, item in cast("dict[Any, Any]", value).items():
+            yield from _texts(item, *keys, key)
     elif isinstance(value, list):
         for item in cast("list[Any]", value):
-            yield from _texts(key, item)
+            yield from _texts(item, *keys)
     elif isinstance(value, str | int | float) and not isinstance(value, bool) and (text := str(value).strip()):
-        yield str(key), text
+        yield keys, text
 
 
 def read_flag(document: Document, key: str) -> bool:

@@ -57,7 +57,7 @@ def _write(call: Call, folder: Path) -> layout.Manifest:
         exported_at=iso_time(call.now),
         episodes=_write_rows(folder / layout.EPISODES, _memories(call, "episode")),
         facts=_write_rows(folder / layout.FACTS, _memories(call, "fact")),
-        notes=_copy_notes(store.part(Notes), folder / layout.NOTES),
+        notes=_copy_notes(call, folder / layout.NOTES),
     )
     _write_rows(folder / layout.PROJECTS, _projects(store))
     _write_rows(folder / layout.MARKS, _marks(store))
@@ -89,7 +89,8 @@ def _memories(call: Call, kind: MemoryKind) -> Iterator[Memory]:
         yield from filter(None, map(found.get, ids[start : start + _BATCH]))
 
 
-def _copy_notes(notes: Notes, folder: Path) -> int:
+def _copy_notes(call: Call, folder: Path) -> int:
+    notes = call.store.part(Notes)
     with notes.lock:
         notes.refresh()
         paths = notes.store.journal.notes.ids_by_path()
@@ -98,6 +99,8 @@ def _copy_notes(notes: Notes, folder: Path) -> int:
             file = parse_document((notes.root / path).read_bytes())
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(render_document(as_exported(reader, note_id, file)))
+        for path, problem in notes.mirror.files.problems().items():
+            call.say(f"Left out of the export: {notes.root / path} {problem}")
     return len(paths)
 
 

@@ -21,7 +21,6 @@ from ..journal.tombstones import TombstoneRow
 from ..marks import Marks
 from ..notes import names
 from ..notes.front_matter import BrokenFileError, parse_document, render_document
-from ..notes.hidden_spans import masked
 from ..notes.mirror import NotesMirror
 from ..notes.note_file import note_document
 from ..notes.service import Notes
@@ -184,9 +183,9 @@ def _add_notes(call: Call, arriving: dict[str, tuple[Note, bytes]]) -> int:
             stays = old_path and notes.mirror.files.id_at(note.scope, note.name) == note.id
             files |= {old_path: None} if old_path else {}
             path = old_path if old_path and stays else notes.free_path(note, taken=files)
-            document = note_document(masked(note), parse_document(content))
+            document = note_document(note, parse_document(content))
             if saved := old_path and notes.repository.read(old_path):
-                document = as_imported(Reader(call.store, "copy"), document, note.id, parse_document(saved))
+                document = as_imported(Reader(call.store, "copy"), note, document, parse_document(saved))
             files[path] = render_document(document)
         if files:
             notes.repository.write(files)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pi_lore.app.dispatch import dispatch
 from pi_lore.core.errors import BadInputError
 from pi_lore.core.text.redact import redact
 from pi_lore.memory.notes.front_matter import parse_document
@@ -122,13 +123,16 @@ def test_an_export_has_no_typed_secret_or_forgotten_value_and_its_import_loses_n
     copy = folder / "notes" / "global" / "runbook.md"
     exported = copy.read_text()
     assert not [text for text in ("Wint3r01", "Dana", "Autumn03x", "Hv7quartzM2x", host) if text in exported]
-    assert all(text in exported for text in ("# was DB_PW=[secret]\n", "port: 22\n", "title: Runbook\n", "The end."))
+    assert all(text in exported for text in ("port: 22", "description: Runbook\n", "The end."))
 
     assert (lore.run("import", paths=[str(folder)]).added, file.read_text()) == (0, typed)
     copy.write_text(re.sub("updated_at: .*", "updated_at: 2999-01-01", exported).replace("The end.", "The last."))
     assert lore.run("import", paths=[str(folder)]).added == 1
     assert BODY.replace("The end.", "The last.") in file.read_text()
-    assert "password: Hv7quartzM2x" in file.read_text()
+    others = (
+        f"# was DB_PW=Autumn03x\nlogin:\n  password: Hv7quartzM2x\n  host: {host}\n  port: 22\ntitle: Runbook\n---\n"
+    )
+    assert f"author: user\n{others}" in file.read_text()
 
 
 @pytest.mark.parametrize("id_lines", [(0, 0), (0, 1), (1, 0), (1, 1)])
@@ -196,3 +200,47 @@ def test_no_field_shows_private_or_forgotten_text(lore, file):
     forget_host(lore)
     assert HOST not in lore.read(note.id).model_dump_json()
     assert lore.run("note-read", {"surface": "mcp"}, name="runbook", scope="global").tags == ["ops", "[forgotten]"]
+
+
+def exported(lore):
+    return Path(lore.run("export").folder, "notes", "global", "runbook.md").read_text()
+
+
+TOKEN = "ghp_" + "R8x2kQ9mZ4vL7nB1cT6yH3jW5sD0fG8aE2uP"
+
+
+@pytest.mark.parametrize(
+    ("header", "shown"),
+    [
+        (f"hosts: {{{HOST}: primary}}", "[forgotten]: primary"),
+        (f"hosts: {{{HOST}: true}}", "Body."),
+        (f"keys: {{{TOKEN}: ci}}", "[secret]: ci"),
+        ("password: {prod: Hv7quartzM2x}", "password: [secret]"),
+        ("# <private>\n# Gail\nx: 1\n# Hank\n# </private>\ny: 2", "y: 2"),
+        ("people: [Jo, <private>Dana, Erin</private>]", "people: Jo"),
+        ("name: runbook <private>Dana</private>", "name: runbook\n"),
+        (FRONT_MATTER.strip("-\n"), "why: 'since DB_PW=[secret] '"),
+    ],
+)
+def test_an_export_has_only_what_is_shown_of_front_matter_that_hides_anything(lore, file, header, shown):
+    file.write_text(f"---\n{header}\n---\nBody.")
+    forget_host(lore)
+    text = exported(lore)
+    assert [hidden for hidden in (*HIDDEN, TOKEN) if hidden in text] == []
+    assert shown in text
+
+
+def test_an_export_copies_front_matter_that_hides_nothing(lore, file):
+    file.write_text(HEADER + BODY)
+    forget_host(lore)
+    assert "# Ask Jo\ntitle: Runbook\naliases:\n- Stork\n---\n" in exported(lore)
+
+
+def test_an_export_names_the_files_that_it_leaves_out(lore, file):
+    file.write_text("---\ntitle: [\n---\nPrecious.")
+    call, said = lore.call(), []
+    call.emit = said.append
+    assert dispatch(call, "export", {}).notes == 0
+    assert [line["notice"]["text"] for line in said if "notice" in line] == [
+        f"Left out of the export: {file} {lore.store.journal.notes.problems()['global/runbook.md']}"
+    ]
