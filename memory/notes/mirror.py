@@ -73,7 +73,7 @@ class NotesMirror:
         if rival := self.files.id_at(note.scope, note.name):
             return f"has the same name and scope as {self.files.path_of(rival)}. Change `name` in one of them."
         if states_id and self._is_forgotten(note.id):
-            return "is a note that was forgotten. Delete the file, or remove its `id` line to keep it."
+            return "is a note that was forgotten. Delete the file, or remove its `id` or `lore_id` line to keep it."
         if states_id and not self.files.path_of(note.id):
             return note
         ids = (names.id_from_path(path, attempt) for attempt in count())

@@ -17,13 +17,23 @@ from .front_matter import BrokenFileError, Document, fold_key, read_time, write_
 
 MAX_FILE_BYTES = 5 * MAX_NOTE_CHARS
 _OPTIONAL_KEYS = ("source", "links", "why", "cues", "standing", "local_model")
-_OUR_KEYS = ("id", "name", "tags", "scope", "created_at", "updated_at", "kind", "importance", "author", *_OPTIONAL_KEYS)
+_STAND_INS = {"id": "lore_id", "author": "lore_author"}
+"""Our keys in a file where the usual ones hold another program's id or a person's name."""
+_OUR_KEYS = (
+    *("id", "name", "tags", "scope", "created_at", "updated_at", "kind", "importance", "author"),
+    *_OPTIONAL_KEYS,
+    *_STAND_INS.values(),
+)
 _DESCRIBING_KEYS = ("title", "description", "summary")
 
 
 def stated_id(document: Document) -> str | None:
+    return _as_id(document.get(_STAND_INS["id"])) or _as_id(document.get("id"))
+
+
+def _as_id(value: Any) -> str | None:
     try:
-        return str(uuid.UUID(str(document.get("id")).strip()))
+        return str(uuid.UUID(str(value).strip()))
     except ValueError:
         return None
 
@@ -37,6 +47,7 @@ def read_note(path: str, document: Document, modified: float) -> Note:
         scope = _read_scope(document.get("scope"))
     created, updated = read_time(document, "created_at"), read_time(document, "updated_at")
     at = next(time for time in (updated, created, modified) if time is not None)
+    authors = {read_text(document, key).lower() for key in ("author", _STAND_INS["author"])}
     return Note(
         id=stated_id(document) or names.id_from_path(path),
         owner=scope_owner(scope),
@@ -49,7 +60,7 @@ def read_note(path: str, document: Document, modified: float) -> Note:
         links=_read_list(document, "links"),
         category=read_text(document, "kind").lower() or "fact",
         importance=_read_importance(document.get("importance")),
-        author="agent" if read_text(document, "author").lower() == "agent" else "user",
+        author="agent" if "agent" in authors else "user",
         source=read_text(document, "source") or None,
         why=read_text(document, "why"),
         cues=read_cues(document.get("cues")),
@@ -155,7 +166,7 @@ def _read_importance(value: Any) -> float:
 
 
 def note_document(note: Note, previous: Document | None = None) -> Document:
-    """The note's file, with the comments of its `previous` version, and its keys that are not ours."""
+    """The note's file, with the comments of its `previous` version, and the keys and values that are not ours."""
     fields: dict[Any, Any] = {
         "id": note.id,
         "name": note.name,
@@ -173,8 +184,27 @@ def note_document(note: Note, previous: Document | None = None) -> Document:
         "standing": note.standing,
         "local_model": note.local,
     }
-    unknown = {
-        key: value for key, value in (previous.fields if previous else {}).items() if fold_key(key) not in _OUR_KEYS
-    }
-    ours = {key: value for key, value in fields.items() if value or key not in _OPTIONAL_KEYS}
-    return Document(ours | unknown, note.text, previous.comments if previous else {})
+    previous = previous or Document({}, "")
+    ours: dict[Any, Any] = {}
+    for key, value in fields.items():
+        if _is_foreign(previous, key):
+            ours |= {key: previous.get(key), _STAND_INS[key]: value}
+        elif value or key not in _OPTIONAL_KEYS:
+            ours[key] = previous.get(key) if _reads_as(previous, key, value) else value
+    unknown = {key: value for key, value in previous.fields.items() if fold_key(key) not in _OUR_KEYS}
+    return Document(ours | unknown, note.text, previous.comments)
+
+
+def _is_foreign(document: Document, key: str) -> bool:
+    if key not in _STAND_INS or not (text := read_text(document, key)):
+        return False
+    if key == "author":
+        return text.lower() not in ("user", "agent")
+    return _as_id(text) is None or _as_id(text) != stated_id(document)
+
+
+def _reads_as(document: Document, key: str, value: Any) -> bool:
+    """Whether the file has the value in a spelling of its own, such as a title for a name, or a list of sources."""
+    text = read_text(document, key)
+    readings = {"id": _as_id(text), "name": _read_name(document), "kind": text.lower(), "source": text, "why": text}
+    return key in readings and readings[key] == value

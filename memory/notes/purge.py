@@ -22,7 +22,7 @@ from .service import Notes
 from .tombstones import Tombstone, says_erased, tombstone_content
 
 _ID = re.compile(rb"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_ID_LINE = re.compile(rb"(?mi)^id\s*:.*$")
+_ID_LINES = (re.compile(rb"(?mi)^lore[_-]id\s*:.*$"), re.compile(rb"(?mi)^id\s*:.*$"))
 _GENERATIONS = 3
 """How many forgotten files may have had one path, and so an id derived from it."""
 
@@ -58,8 +58,18 @@ def _is_file_of(memory: Memory, content: bytes, path: str) -> bool:
     """A note that only links to an erased one is kept; a shared fact that quotes an erased turn is not."""
     if memory.kind != "note":
         return memory.id.encode() in content and not path.startswith(names.NOTE_FOLDERS)
-    own_line = _ID_LINE.search(content)
-    return memory.id.encode() in own_line.group().lower() if own_line else memory.id == names.id_from_path(path)
+    return _bare(memory.id.encode()) in _own_ids(content, path)
+
+
+def _own_ids(content: bytes, path: str) -> set[bytes]:
+    """The id that a file states, or else those that its path may have given it. It need not be valid YAML."""
+    lines = (line.group() for pattern in _ID_LINES if (line := pattern.search(content)))
+    stated: list[bytes] = next(filter(None, map(_ID.findall, lines)), [])
+    return set(map(_bare, stated or (names.id_from_path(path, attempt).encode() for attempt in range(_GENERATIONS))))
+
+
+def _bare(memory_id: bytes) -> bytes:
+    return memory_id.replace(b"-", b"").lower()
 
 
 def _leave_tombstones(notes: Notes, erased: Sequence[Memory]) -> None:
@@ -114,7 +124,7 @@ def _purge_history(notes: Notes, erased: Sequence[Memory]) -> list[str]:
 
 def _tainted_blobs(repository: Repository, erased: Sequence[Memory]) -> dict[str, str]:
     """Each version, on any branch, of an erased memory's file or of a fact that quotes one, with a path that had it."""
-    ids = {memory.id.replace("-", "").encode() for memory in erased}
+    ids = {_bare(memory.id.encode()) for memory in erased}
     has_notes = any(isinstance(memory, Note) for memory in erased)
     has_turns = any(isinstance(memory, Episode) for memory in erased)
     options = ("--all", "--raw", "-m", "--root", "-z", "--no-renames", "--no-abbrev", "--format=")
@@ -130,11 +140,8 @@ def _tainted_blobs(repository: Repository, erased: Sequence[Memory]) -> dict[str
         if content is None:
             continue
         content = content.replace(b"\0", b"")  # UTF-16
-        own_line = _ID_LINE.search(content)
-        searched = content if has_turns and is_learned_path(path) else own_line.group() if own_line else b""
-        found: list[bytes] = _ID.findall(searched)
-        found = found or [names.id_from_path(path, attempt).encode() for attempt in range(_GENERATIONS)]
-        if any(one.replace(b"-", b"").lower() in ids for one in found):
+        quoted: list[bytes] = _ID.findall(content) if has_turns and is_learned_path(path) else []
+        if ids & {*_own_ids(content, path), *map(_bare, quoted)}:
             tainted[blob_id] = path
     return tainted
 

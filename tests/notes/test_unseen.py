@@ -244,3 +244,31 @@ def test_an_export_names_the_files_that_it_leaves_out(lore, file):
     assert [line["notice"]["text"] for line in said if "notice" in line] == [
         f"Left out of the export: {file} {lore.store.journal.notes.problems()['global/runbook.md']}"
     ]
+
+
+FOREIGN = "---\nid: 2024-zettel\nname: Run book\nauthor: Jane Roe\nsource: [wiki, chat]\n---\nThe walrus has the keys."
+
+
+def test_an_edit_keeps_another_programs_id_and_a_persons_name(lore, file):
+    file.write_text(FOREIGN)
+    place = {"name": "Run-book", "scope": "global"}
+    note_id = lore.run("note-read", **place).id
+    lore.run("note-edit", {"surface": "mcp"}, content="Two.", **place)
+    lore.run("note-move", name="Run-book", from_scope="global", to_scope="acme")
+    moved = parse_document((file.parents[1] / "projects/acme/Run-book.md").read_bytes()).fields
+    assert parse_document(FOREIGN.encode()).fields.items() <= moved.items()
+    assert (lore.read(note_id).scope, lore.read(note_id).author) == ("acme", "agent")
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_an_erase_finds_the_copies_of_a_note_with_another_programs_id(lore, file, is_edited):
+    file.write_text(FOREIGN)
+    place = {"name": "Run-book", "scope": "global"}
+    note_id = lore.run("note-read", **place).id
+    if is_edited:
+        lore.run("note-edit", tags=["ops"], **place)
+    copy = Path(lore.run("backup").path, "notes", "global", "runbook.md")
+    repository = lore.store.part(Notes).repository
+    assert copy.exists() and "walrus" in repository.text("log", "-p")
+    lore.run("forget", id=note_id, erase=True, yes=True)
+    assert not copy.exists() and "walrus" not in repository.text("log", "-p")
