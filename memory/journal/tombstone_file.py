@@ -125,13 +125,22 @@ def apply_tombstones(database: SqlDatabase, journal: EventLog, kept: SavedTombst
         has_projects = database.value("SELECT 1 FROM projects")
         for table in (*_TOMBSTONE_TABLES, *(() if has_projects else _PROJECT_TABLES)):
             _add_rows(database.writer, table, kept.rows.get(table, []))
-        _add_rows(database.writer, "secret_hashes", kept.secret_hashes.get(database.state(_SECRETS_KEY), []))
+        _add_secret_hashes(database, kept.secret_hashes)
         for key, value in kept.state.items():
             if key in _TOMBSTONE_LISTS:
                 database.set_state(key, sorted({*database.state(key, []), *value}))
             elif not has_projects or fnmatchcase(key, _TRUST_KEYS):
                 database.set_state(key, value)
         database.set_state(_REVISION, max(kept.revision, database.state(_REVISION, 0)))
+
+
+def _add_secret_hashes(database: SqlDatabase, by_key: dict[str, list[dict[str, Any]]]) -> None:
+    """A hash is of use only with its key. A journal that has none yet, as after a migration, takes the other's key."""
+    for key, rows in by_key.items():
+        if not database.value("SELECT 1 FROM secret_hashes"):
+            database.set_state(_SECRETS_KEY, key)
+        if key == database.state(_SECRETS_KEY):
+            _add_rows(database.writer, "secret_hashes", rows)
 
 
 def _add_rows(connection: sqlite3.Connection, table: str, rows: list[dict[str, Any]]) -> None:

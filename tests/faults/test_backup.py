@@ -1,6 +1,8 @@
 import os
 import shutil
+import tarfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from pi_lore.memory.locality import Locality, note_local_providers
 from pi_lore.memory.notes.service import Notes
 from pi_lore.memory.store import Store
 
+from tests.formats.make_store import STORES, open_shop
 from tests.support.facts import current, teach
 from tests.support.learning import model
 from tests.support.lore import git
@@ -259,3 +262,13 @@ def test_a_note_restored_under_another_name_keeps_its_hidden_text(lore):
     lore.run("remember", text="Another plan.", name="plan", scope="global")
     restore_into(lore, backup)
     assert (notes.root / "global" / "plan-2.md").read_text().endswith(typed)
+
+
+def test_restoring_a_backup_of_the_first_release_keeps_known_secrets(project):
+    with tarfile.open(STORES / "journal1-episodes1-graph1.tar.xz") as archive:
+        archive.extractall(find_store(project).home, filter="data")
+    with closing(open_shop(project)) as lore:
+        before_migration = min(lore.store.paths.backups.iterdir())
+        lore.run("remember", text="Staging has DB_PW=Wint3r01")
+        restore_into(lore, before_migration)
+        assert lore.read(lore.run("remember", text="Try Wint3r01 again").id).text == "Try [secret] again"
