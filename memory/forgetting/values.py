@@ -26,6 +26,7 @@ _MOST_VALUE_WORDS = 4
 _MOST_VALUES = 40
 _QUESTION_CHARS = 600
 _CANDIDATE = regex.compile(r"[\p{Latin}\u0300-\u036f0-9_$!#%&*+@^~.-]+")
+_PUNCTUATION = ".-*!"
 _HOST = regex.compile(r"(?:[\w.+-]+@)?(?:[a-z\d-]+\.)+(?P<top>[a-z]{2,11})")
 _ADDRESS = regex.compile(r"(?!127\.|0\.)(?:\d{1,3}\.){3}\d{1,3}")
 # Any other ending may be that of a file or an attribute.
@@ -237,6 +238,17 @@ def values_in(text: str, *, only_unique: bool = False) -> list[TracedValue]:
     return [_in_sentence(candidate, found[candidate, sentence], sentence) for candidate, sentence in first]
 
 
+def without_unique_values(text: str) -> str:
+    """Without anything that would be redacted wherever it stands, if it were forgotten."""
+
+    def kept(found: regex.Match[str]) -> str:
+        value = found[0].strip(_PUNCTUATION)
+        is_unique = any(rarity_of(each) == "unique" or _is_host(each) for each in (value, value.lower()))
+        return " " if is_unique else found[0]
+
+    return _CANDIDATE.sub(kept, text)
+
+
 def _in_sentence(text: str, rarity: Rarity, sentence: str) -> TracedValue:
     head = _HEAD.match(sentence)
     role = topic(" ".join(sentence.partition(text)[0].split()[-1:])) - _LIGHT
@@ -246,7 +258,7 @@ def _in_sentence(text: str, rarity: Rarity, sentence: str) -> TracedValue:
 
 
 def _candidates(text: str) -> Iterator[str]:
-    return filter(None, (found.strip(".-*!") for found in _CANDIDATE.findall(text)))
+    return filter(None, (found.strip(_PUNCTUATION) for found in _CANDIDATE.findall(text)))
 
 
 def _is_host(value: str) -> bool:

@@ -10,6 +10,7 @@ from ...core.errors import BadInputError
 from ...core.records.base import hash_id
 from ...core.text import one_line
 from ...core.text.terms import letters
+from ..forgetting.values import without_unique_values
 
 NOTE_FOLDERS = ("global", "projects")
 MAX_NAME_PARTS = 3
@@ -60,6 +61,8 @@ def label(scope: str, name: str) -> str:
 
 
 def name_from_text(text: str) -> str:
+    """A name is a path and cannot be redacted later, so it leaves out values such as hosts."""
+    text = without_unique_values(text[:2000])
     words = regex.findall(
         r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*", unicodedata.normalize("NFC", text[:400]).lower().replace("'", "")
     )

@@ -272,3 +272,9 @@ def test_an_erase_finds_the_copies_of_a_note_with_another_programs_id(lore, file
     assert copy.exists() and "walrus" in repository.text("log", "-p")
     lore.run("forget", id=note_id, erase=True, yes=True)
     assert not copy.exists() and "walrus" not in repository.text("log", "-p")
+
+
+@pytest.mark.parametrize("value", [HOST, HOST.upper(), "10.4.7.21", "billing.acme.com", "jo@acme.com"])
+def test_an_automatic_name_leaves_out_a_value_that_is_one_of_a_kind(lore, value):
+    note = lore.read(lore.run("remember", text=f"Reach {value}, on port 5432, by VPN").id)
+    assert (note.name, value in note.text) == ("reach-on-port-5432-by-vpn", True)
