@@ -75,7 +75,7 @@ def note_with_unseen(stored: Note, shown: Note, edited: Note) -> tuple[Note, lis
         if name in ("text", "why", "source", "category"):
             value, lost = with_unseen(in_file or "", seen or "", new or "")
         else:
-            value, lost = _with_unseen_items(in_file, dict(zip(in_journal, seen, strict=False)), new)
+            value, lost = _with_unseen_items(in_file, dict(zip(in_journal, seen, strict=False)), new or ())
         dropped.extend(lost)
         return value
 

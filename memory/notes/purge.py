@@ -63,9 +63,10 @@ def _is_file_of(memory: Memory, content: bytes, path: str) -> bool:
 
 def _own_ids(content: bytes, path: str) -> set[bytes]:
     """The id that a file states, or else those that its path may have given it. It need not be valid YAML."""
-    lines = (line.group() for pattern in _ID_LINES if (line := pattern.search(content)))
-    stated: list[bytes] = next(filter(None, map(_ID.findall, lines)), [])
-    return set(map(_bare, stated or (names.id_from_path(path, attempt).encode() for attempt in range(_GENERATIONS))))
+    for pattern in _ID_LINES:
+        if (line := pattern.search(content)) and (stated := _ID.search(line.group())):
+            return {_bare(stated.group())}
+    return {_bare(names.id_from_path(path, attempt).encode()) for attempt in range(_GENERATIONS)}
 
 
 def _bare(memory_id: bytes) -> bytes:
