@@ -1,12 +1,16 @@
 """`undo`: take a change back, as a further change. Repeating it goes further back."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from ...core.api.control import Changed, Undo
 from ...core.errors import BadInputError, NotFoundError
+from ...core.files import private_folder, write_atomically
 from ...core.records.base import SHORT_ID_LENGTH
 from ...core.records.fact import Fact
 from ...core.records.note import Note
+from ...core.text import plural
+from .. import backups
 from ..call import Call
 from ..facts.reconcile import update_statuses
 from ..forgetting.soft_delete import FORGOTTEN, unlearn
@@ -44,11 +48,13 @@ def undo(call: Call, request: Undo) -> Changed:
                 store, change, [fact for edit in edits if isinstance(fact := edit.before or edit.after, Fact)]
             )
             change_id = change.id
+        remarks = _restore_checkpoints(store, entry) if entry.action == "reset" else []
     ids = [marked[0]] if marked else [edit.memory_id for edit in edits]
     lines = [f"Undid {entry.action} by {entry.actor}.", *(_outcome(call, i) for i in ids[:_NAMED_IN_REPLY])]
     if len(ids) > _NAMED_IN_REPLY:
         lines.append(f"  and {len(ids) - _NAMED_IN_REPLY:,} more")
-    return Changed(id=ids[0], action="undone", message="\n".join(lines), change=change_id, affected=ids[1:100])
+    message = "\n".join([*lines, *remarks])
+    return Changed(id=ids[0], action="undone", message=message, change=change_id, affected=ids[1:100])
 
 
 def _chosen(call: Call, request: Undo) -> PastChange:
@@ -98,6 +104,37 @@ def _restore_mark(call: Call, entry: PastChange, memory_id: str, before: Mark) -
     fields = {"pin": ["pinned"], "unpin": ["pinned"], "useful": ["useful", "incorrect", "uses", "used_at"]}
     restored = {field: getattr(before, field) for field in fields.get(entry.action, [entry.action])}
     marks.put(memory_id, replace(marks.of(memory_id), **restored))
+
+
+def _restore_checkpoints(store: Store, reset: PastChange) -> list[str]:
+    """They are not in the journal, so they come from the reset's backup. Returns what to tell the user."""
+    backup = _backup_before(store, reset)
+    if backup is None:
+        return ["The reset's backup is gone or damaged, so any checkpoints stay cleared."]
+    saved = backup / store.paths.checkpoints.name
+    if not saved.is_dir():
+        return []
+    if store.journal.changes.has_erase_after(reset.id):
+        return ["Its checkpoints stay cleared, because they may quote what has been erased since."]
+    files = sorted(saved.glob("*/[!.]*"), key=lambda file: file.stat().st_mtime_ns)  # the order settles ties
+    try:
+        for file in files:
+            copy = private_folder(private_folder(store.paths.checkpoints) / file.parent.name) / file.name
+            if not copy.exists():
+                write_atomically(copy, file.read_bytes())
+    except OSError as error:
+        return [f"Its checkpoints could not be copied from {saved}: {error.strerror}. Copy them by hand."]
+    return [f"Brought back {plural(len(files), 'checkpoint')}."] if files else []
+
+
+def _backup_before(store: Store, reset: PastChange) -> Path | None:
+    """The newest reset's backup that stops short of this reset, with no other in between."""
+    for folder in sorted(store.paths.backups.glob("*-reset"), reverse=True):
+        position = backups.position_in(store.paths, folder)
+        last = store.journal.changes.get(int(position[0])) if position and position[0] else None
+        if last and (last.id, last.at) == position and store.journal.changes.next_after(last.id, "reset") == reset.id:
+            return folder
+    return None
 
 
 def _revert(call: Call, change: Change, edit: Edit) -> None:

@@ -60,6 +60,18 @@ class Changes:
         sql = "SELECT DISTINCT memory_id FROM changes CROSS JOIN events ON id = change_id WHERE action = ? AND kind = ?"
         return self._sql.column(sql, (action, kind))
 
+    def next_after(self, change_id: int, action: str) -> int | None:
+        """The first change of this sort after that one."""
+        return self._sql.value("SELECT min(id) FROM changes WHERE id > ? AND action = ?", (change_id, action))
+
+    def has_erase_after(self, change_id: int) -> bool:
+        """A prune does not count."""
+        sql = (
+            "SELECT 1 FROM events JOIN tombstones ON tombstones.id = memory_id "
+            "WHERE change_id > ? AND effect = 'erased' AND reason = 'erased' LIMIT 1"
+        )
+        return self._sql.value(sql, (change_id,)) is not None
+
     def has_text(self, change_id: int) -> bool:
         """Whether any version of any of its memories is still kept."""
         sql = (

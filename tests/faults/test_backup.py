@@ -272,3 +272,26 @@ def test_restoring_a_backup_of_the_first_release_keeps_known_secrets(project):
         lore.run("remember", text="Staging has DB_PW=Wint3r01")
         restore_into(lore, before_migration)
         assert lore.read(lore.run("remember", text="Try Wint3r01 again").id).text == "Try [secret] again"
+
+
+@pytest.mark.parametrize("since", ["nothing", "another reset", "an erase", "no backup"])
+def test_undoing_a_reset_brings_back_its_own_checkpoints(lore, since):
+    def reset(task):
+        note_id = lore.run("remember", text=f"{task} on Friday.").id
+        lore.run("checkpoint", action="save", task=task)
+        return note_id, lore.run("reset", yes=True).backup
+
+    reset("Paint the shed")
+    note_id, backup = reset("Port the importer")
+    if since == "another reset":
+        reset("Feed the heron")
+    elif since == "an erase":
+        lore.run("forget", id=lore.run("remember", text="The narwhal holds the keys.").id, erase=True, yes=True)
+    elif since == "no backup":
+        shutil.rmtree(backup)
+    said = lore.run("undo", id=note_id).message.splitlines()[-1]
+    tasks = [checkpoint.description for checkpoint in lore.run("checkpoint", action="list").checkpoints]
+    if since in ("an erase", "no backup"):
+        assert (tasks, "stay cleared" in said) == ([], True)
+    else:
+        assert (tasks, said) == (["Port the importer"], "Brought back 1 checkpoint.")
