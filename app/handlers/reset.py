@@ -56,6 +56,6 @@ def reset(call: Call, request: Reset) -> Cleared:
     undo = " `undo` brings them back." if counts.total() else ""
     message = (
         f"Cleared {what} of {project.name}.{undo}\n"
-        f"To put the whole store back as it was, with checkpoints: pi-lore restore --revive {shlex.quote(str(backup))}"
+        f"To put the whole store back as it was: pi-lore restore --revive {shlex.quote(str(backup))}"
     )
     return cleared(counts, message).model_copy(update={"backup": str(backup)})

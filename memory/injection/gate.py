@@ -1,7 +1,6 @@
 """Whether a hit is relevant at all. A ranking always has a first place, so this needs absolute evidence.
 
-A logistic model gives the probability of relevance. `python -m benchmarks.gate` fits its weights, and docs/injection.md
-says on what.
+A logistic model gives the probability of relevance. docs/benchmarks.md says how its weights are fitted.
 """
 
 import json
