@@ -14,6 +14,8 @@ from .types import Query
 _MOST_TERMS = 40
 # Up to this size, reading every memory is quicker than asking LanceDB.
 _SMALL_SCOPE = 400
+# The same for a list of ids, such as a tag's, by which LanceDB is slow to filter.
+_SHORT_LIST = 1500
 # A prompt does not wait for LanceDB to load. Meanwhile it reads this many of each kind's newest memories.
 MOST_WITHOUT_TABLE = 10_000
 _PER_SOURCE = 80
@@ -49,7 +51,7 @@ class Candidates:
         self._only = None if query.only_ids is None else set(self.features.seqs_of(query.only_ids))
         self.scope_size = sum(partition.size for partition in scope) - len(excluded)
         self.scope_length = sum(partition.length for partition in scope) - sum(row.length for row in excluded)
-        is_small = (self.scope_size if self._only is None else len(self._only)) <= _SMALL_SCOPE
+        is_small = self.scope_size <= _SMALL_SCOPE or (self._only is not None and len(self._only) <= _SHORT_LIST)
         self.is_whole = is_small or not (query.patient or mirror.has_table)
         terms = list(query.question.terms)
         if self.is_whole:

@@ -60,6 +60,7 @@ def test_plain_lancedb_searches_the_table_as_the_manual_shows(lore, find, everyd
 
 def test_in_a_large_scope_lancedb_finds_the_candidates(lore, find, everyday, monkeypatch):
     monkeypatch.setattr("pi_lore.memory.retrieval.candidates._SMALL_SCOPE", 5)
+    monkeypatch.setattr("pi_lore.memory.retrieval.candidates._SHORT_LIST", 5)
     monkeypatch.setattr("pi_lore.memory.retrieval.candidates._SAMPLE", 1)
     monkeypatch.setattr("pi_lore.memory.retrieval.candidates._PER_SOURCE", 1)
     owner = lore.call().project.id
