@@ -184,6 +184,7 @@ def why_not_briefed(call: Call, lessons: Sequence[Fact | Note]) -> list[str]:
     """Why each lesson is not in the brief, for lessons that got no verdict while it was written."""
     counts, rule_ids = call.store.part(TurnHistory).of(call.project.id), {rule.id for rule in rules_of(call)}
     briefable = {fact.id for fact in _briefable(call)}
+    in_doubt = {fact.id for fact in view.not_holding(call.store, call.project)}  # asking of each fact is slow
 
     def reason(lesson: Fact | Note) -> str:
         if call.store.part(Marks).is_disputed(lesson.id):
@@ -194,7 +195,7 @@ def why_not_briefed(call: Call, lessons: Sequence[Fact | Note]) -> list[str]:
             return (
                 "the agent wrote it, so it waits to be asked for" if lesson.author == "agent" else "it was taken back"
             )
-        if view.offered(call.store, lesson, call.project) is None:
+        if (lesson.team or lesson.id in in_doubt) and view.offered(call.store, lesson, call.project) is None:
             return "your own memory repeats or overrules it" if lesson.team else "another value holds here"
         if is_rule(lesson):
             return "a note says the same"

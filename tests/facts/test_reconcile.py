@@ -6,6 +6,7 @@ from pi_lore.memory.facts.entities import entity_key
 from pi_lore.memory.facts.table import FactTable
 from pi_lore.memory.facts.upkeep import Upkeep
 from pi_lore.memory.facts.view import standing_rules
+from pi_lore.memory.injection.brief import why_not_briefed
 
 from tests.support.facts import current, learn, say, teach
 
@@ -147,6 +148,8 @@ def test_a_projects_own_choice_overrules_a_global_one_only_there(lore, tmp_path)
     learn(lore, say(lore, "In this repo always use yarn."), value="yarn", **rule)
     assert [fact.value for fact in standing_rules(lore.store, lore.call().project)] == ["yarn"]
     assert [fact.value for fact in standing_rules(lore.store, lore.call(cwd=tmp_path).project)] == ["pnpm"]
+    overruled = [fact for fact in lore.store.journal.latest("fact") if fact.value == "pnpm"]
+    assert why_not_briefed(lore.call(), overruled) == ["another value holds here"]
 
 
 def test_the_turn_that_taught_a_global_fact_is_outdated_where_that_is_overruled(lore):
