@@ -58,10 +58,8 @@ def _kind_of(text: str) -> FactKind:
 
 
 def _same_note(call: Call, text: str, scope: str) -> Note | None:
-    if len(text) > _LONGEST_COMPARED_CHARS:
-        probes = [max(re.findall(r"[a-z0-9]+", text.lower()), key=len, default="")]
-    else:
-        probes = sorted(re.findall(r"[a-z0-9]+", text.lower()), key=len)[-_PROBE_WORDS:] or [""]
+    runs = sorted(re.findall(r"[a-z0-9]+", text.lower()), key=len)  # SQLite folds the case of ASCII alone
+    probes = runs[-(1 if len(text) > _LONGEST_COMPARED_CHARS else _PROBE_WORDS) :] or [""]
     # Any one of the longest words may be spelled otherwise, so a candidate needs only half of them.
     candidates = call.store.journal.notes.with_words(
         (scope_owner(scope), GLOBAL), probes, at_least=-(-len(probes) // 2), longest=3 * len(text) + 2000

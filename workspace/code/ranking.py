@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
+from ...core.text.terms import simple_words
 from ...memory.embedding.encoder import Floats
 from ...memory.projections.index.arrays import Mask, best, with_room
 from ...memory.retrieval.bm25 import idf
@@ -112,7 +113,7 @@ def _path_scores(table: ChunkTable, query: str, rarities: dict[int, float], file
     """
     total = sum(rarities.values()) or 1
     shares = {key: value / total for key, value in rarities.items()}
-    words = re.findall(r"[a-z]+", query.lower())[:_MOST_TERMS]
+    words = simple_words(query)[:_MOST_TERMS]
     variants: dict[int, float] = {}
     for word, following in zip(words, [*words[1:], ""], strict=False):
         own, next_share = (sum(shares.get(key, 0) for key in term_keys(part)) for part in (word, following))
