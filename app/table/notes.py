@@ -85,7 +85,7 @@ OPERATIONS = [
     ),
     Operation(
         "export",
-        "Write the whole store to a folder, as JSON Lines and Markdown.",
+        "Write every project's memory to a folder, as JSON Lines and Markdown.",
         api.Export,
         api.Exported,
         "memory.portable.export:export",
