@@ -115,7 +115,7 @@ class Announcements(Part):
         if not any(map(choice.routes, {ticket.provider: ticket for ticket in tickets}.values())):
             return ""
         store.database.set_state(key, True)
-        plan = estimate(store, tickets, choice)
+        plan = estimate(store, tickets, choice, at_once=True)  # a session's start waits for this
         return (
             f"Memory has not learned from this project's history. {plan.describe_plan()} "
             f"Nothing is spent unless you run {command_prefix}consolidate --turns {len(tickets)}"

@@ -17,15 +17,20 @@ def tickets_for(store: Store, episodes: Sequence[Episode]) -> list[Ticket]:
 
 
 def estimate(
-    store: Store, tickets: Sequence[Ticket], choice: ModelChoice, cost_limit: float | None = None
+    store: Store,
+    tickets: Sequence[Ticket],
+    choice: ModelChoice,
+    cost_limit: float | None = None,
+    *,
+    at_once: bool = False,
 ) -> Consolidated:
-    """The plan for as many of the leading `tickets` as fit within `cost_limit`."""
+    """The plan for as many of the leading `tickets` as fit within `cost_limit`. `at_once` skips a slow price."""
     total, is_priced = Consolidated(), True
     habits = repeated_requests_of(store, tickets[0].project_id) if tickets else None
     for group in group_tickets(store, tickets):
         first = choice.routes(group[0])[:1]
-        price = sum(route.whole_cost for route in first)
-        is_priced = is_priced and all(route.whole_cost or route.is_local for route in first)
+        price = sum(route.price(at_once=at_once).whole for route in first)
+        is_priced = is_priced and all(price or route.is_local for route in first)
         while group:
             batch = take_batch(store, group, habits=habits)
             del group[: len(batch.tickets)]

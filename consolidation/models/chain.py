@@ -86,8 +86,9 @@ class Chain:
             unfit = ModelError("too long", f"the batch does not fit a window of {route.context_window:,} tokens")
             on_failure(route.name, unfit)
             raise unfit
-        estimate = ModelUsage(input_tokens=prompt.tokens, cost=prompt.tokens * route.input_cost / 1e6)
-        expected = prompt.tokens * route.whole_cost / 1e6
+        price = route.price()
+        estimate = ModelUsage(input_tokens=prompt.tokens, cost=prompt.tokens * price.input / 1e6)
+        expected = prompt.tokens * price.whole / 1e6
         call_id = self.ledger.open_call(
             route.name, prompt.tokens, automatic=self.automatic, cost=estimate.cost, expected_cost=expected
         )

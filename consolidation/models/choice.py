@@ -13,7 +13,7 @@ from ...memory.locality import Locality, is_local
 from ...memory.store import Store
 from .route import Route
 from .through_litellm import DirectModel
-from .through_pi import Leases, name_of, whole_cost
+from .through_pi import Leases, listed_price, name_of
 
 _DEFAULT_FALLBACKS = 2
 # What an id says of region, vendor and family: `us.anthropic.claude`, `openai/gpt`, or just `gemini`.
@@ -109,15 +109,16 @@ class ModelChoice:
                 for model in bridge.info.offered
                 if model.provider == ticket.provider and model != first and _may_stand_in(model, first, ticket)
             ]
-            yield from sorted(peers, key=whole_cost, reverse=True)[:_DEFAULT_FALLBACKS]
+            yield from sorted(peers, key=lambda peer: listed_price(peer).whole, reverse=True)[:_DEFAULT_FALLBACKS]
 
 
 def _may_stand_in(model: PiModel, first: PiModel, ticket: Ticket) -> bool:
     """A gateway serves many vendors and regions under one provider's name. A missing price may be any price."""
-    if not whole_cost(model):
-        return is_local(model) or (model.id == ticket.model and not whole_cost(first))
+    cost, first_cost = listed_price(model).whole, listed_price(first).whole
+    if not cost:
+        return is_local(model) or (model.id == ticket.model and not first_cost)
     like = first.id if first.provider == ticket.provider else ticket.model
-    return _is_like(model.id, like) and whole_cost(model) <= whole_cost(first)
+    return _is_like(model.id, like) and cost <= first_cost
 
 
 def _is_like(model_id: str, like: str) -> bool:

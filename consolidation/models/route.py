@@ -5,8 +5,8 @@ import math
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from ...core.api.bridge import ModelUsage
 from ...core.clock import DAY
@@ -22,6 +22,9 @@ Cancelled = Callable[[], bool]
 
 _LONGEST_RETRY_AFTER = DAY
 _LEAST_THINKING_TOKENS = 2048
+# Output tokens for each input token. An answer is about a seventh as long as its request; the rest is a guess.
+_ANSWER_SHARE = 1 / 7
+_THINKING_SHARE = 1 / 4
 _OLLAMA_PORT = 11434
 _OLLAMA_DEFAULT_WINDOW = 4096
 # Pi and litellm classify errors themselves. These are the distinctions that one of them does not make.
@@ -42,6 +45,19 @@ class ModelOutput:
     usage: ModelUsage
 
 
+class Price(NamedTuple):
+    """Listed dollars for a million tokens; zero when there is no price."""
+
+    input: float = 0
+    output: float = 0
+    always_thinks: bool = False
+
+    @property
+    def whole(self) -> float:
+        """For a million input tokens and the output that they usually bring."""
+        return max(self.input + (_ANSWER_SHARE + _THINKING_SHARE * self.always_thinks) * self.output, 0)
+
+
 @dataclass(frozen=True)
 class Route:
     name: str
@@ -49,10 +65,13 @@ class Route:
     ask: Callable[[Prompt, Cancelled], ModelOutput]
     context_window: int = 0
     """Zero when unknown."""
-    input_cost: float = 0
-    """Dollars for a million input tokens; zero when unknown."""
-    whole_cost: float = 0
-    """The same with the answers that they usually bring."""
+    listed: Price | Callable[[], Price] = field(default_factory=Price)
+    """A function where finding it takes seconds, as loading litellm does."""
+
+    def price(self, *, at_once: bool = False) -> Price:
+        if isinstance(self.listed, Price):
+            return self.listed
+        return Price() if at_once else self.listed()
 
 
 def usable_window(provider: str, model: str, address: str | None, declared: int = 0) -> int:

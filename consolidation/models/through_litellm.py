@@ -14,7 +14,17 @@ from ...core.settings.learning import LearningSettings, LitellmModel
 from ...memory.litellm_loader import SELF_HOSTED, load_litellm
 from ...memory.locality import runs_locally
 from ..prompt import Prompt
-from .route import Cancelled, Cause, LeaseLostError, ModelOutput, Route, failure_from, output_limit, usable_window
+from .route import (
+    Cancelled,
+    Cause,
+    LeaseLostError,
+    ModelOutput,
+    Price,
+    Route,
+    failure_from,
+    output_limit,
+    usable_window,
+)
 
 _POLL_SECONDS = 0.1
 _PROVIDER_OF_BARE_NAME = {"claude": "anthropic", "gemini": "gemini"} | dict.fromkeys(
@@ -118,9 +128,8 @@ class DirectModel:
 
     @property
     def route(self) -> Route:
-        return Route(
-            self.config.model, runs_locally(self.provider, self.config.model, self.api_base), self._ask, self._window
-        )
+        is_local = runs_locally(self.provider, self.config.model, self.api_base)
+        return Route(self.config.model, is_local, self._ask, self._window, Price() if is_local else self._price)
 
     @property
     def _window(self) -> int:
@@ -135,6 +144,12 @@ class DirectModel:
     @property
     def _prefix(self) -> str:
         return self.provider.removesuffix("_chat").upper()
+
+    def _price(self) -> Price:
+        listed = _listing(self._name)
+        read, written = (1e6 * (listed.get(f"{side}_cost_per_token") or 0) for side in ("input", "output"))
+        thinks = bool(listed.get("supports_reasoning")) and _least_effort(self._name, listed) != "none"
+        return Price(read, written, thinks)
 
     def _ask(self, prompt: Prompt, cancelled: Cancelled) -> ModelOutput:
         """The call gets a thread of its own, so that Ctrl-C and `stop` need not wait for it."""

@@ -19,6 +19,7 @@ from .route import (
     LeaseLostError,
     ModelError,
     ModelOutput,
+    Price,
     Route,
     failure_from,
     output_limit,
@@ -28,19 +29,14 @@ from .route import (
 _POLL_SECONDS = 0.1
 # The bridge enforces the timeout. This is for one that has frozen.
 _GRACE_SECONDS = 10
-# Output tokens for each input token. An answer is about a seventh as long as its request; the rest is a guess.
-_ANSWER_SHARE = 1 / 7
-_THINKING_SHARE = 1 / 4
 
 
 def name_of(model: PiModel) -> str:
     return f"{model.provider}/{model.id}"
 
 
-def whole_cost(model: PiModel) -> float:
-    """Listed dollars for a million input tokens and the output that they bring. Zero when there is no price."""
-    output = _ANSWER_SHARE + (_THINKING_SHARE if model.always_thinks else 0)
-    return max(model.input_cost + output * model.output_cost, 0)
+def listed_price(model: PiModel) -> Price:
+    return Price(model.input_cost, model.output_cost, model.always_thinks)
 
 
 def _window(model: PiModel) -> int:
@@ -73,8 +69,8 @@ class Leases(Part):
 
     def route(self, bridge: Bridge, model: PiModel) -> Route:
         ask = partial(self._ask, bridge, model)
-        prices = (0, 0) if model.subscription else (model.input_cost, whole_cost(model))
-        return Route(name_of(model), is_local(model), ask, _window(model), *prices)
+        price = Price() if model.subscription else listed_price(model)
+        return Route(name_of(model), is_local(model), ask, _window(model), price)
 
     def is_silent(self, bridge: Bridge) -> bool:
         """Whether it owes an answer. Jobs would pile up in a suspended Pi, and all be paid for when it resumes."""

@@ -39,7 +39,7 @@ class LearningSettings(Section):
     daily_tokens: int = Field(default=500_000, ge=0)
     """No call starts that would pass this many tokens in a day. It holds for `consolidate` too."""
     daily_cost: float = Field(default=2.0, ge=0)
-    """No call starts once a day's calls have cost this many US dollars. It holds for `consolidate` too."""
+    """No call starts that is expected to pass this many US dollars in a day. It holds for `consolidate` too."""
     batch_tokens: int = Field(default=6000, ge=500, le=100_000)
     """The most conversation in one call. A longer turn is split."""
     answer_tokens: int = Field(default=4000, ge=100, le=32_000)

@@ -111,6 +111,13 @@ def test_history_is_offered_once_with_its_cost_and_nothing_is_spent(lore):
     assert (offers[1], lender.jobs) == ("", [])
 
 
+def test_the_offer_of_history_does_not_wait_for_litellm_to_load(lore, monkeypatch):
+    history(lore, 40)
+    lore.configure('[learning]\nlitellm = [{ model = "openai/gpt-4o-mini", api_base = "https://llm.example.com" }]')
+    monkeypatch.setattr("pi_lore.consolidation.models.through_litellm.load_litellm", None)
+    assert "at an unknown cost" in lore.store.part(Announcements).offer_history(lore.call().project.id, "pi-lore ")
+
+
 def test_a_cap_between_the_two_readings_does_not_have_the_first_paid_for_twice(lore):
     lore.configure("[learning]\nevery = 1\ncalls_per_hour = 1\n")
     turn(lore, "run the checks", tools=(WORKS,))

@@ -114,3 +114,21 @@ def test_the_daemons_own_key_goes_only_to_an_address_in_the_config(lore, respx_m
         '[learning]\nlitellm = [{ model = "openai/x", api_key_env = "WORK_KEY", api_base = "https://llm.example" }]'
     )
     assert lore.run("consolidate").usage.calls == 1
+
+
+def test_a_listed_price_is_in_the_estimate_and_stops_a_call_that_would_pass_the_cap(lore, respx_mock):
+    answering = respx_mock.post(OPENAI).respond(json=COMPLETION)
+    settings = '[learning]\nlitellm = ["openai/gpt-4o-mini"]\ndaily_cost = {:f}'
+    lore.configure(settings.format(2))
+    turn(lore, DECISION)
+    expected = lore.run("consolidate", {"env": KEYS}, dry_run=True).expected_cost
+    assert expected > 0
+
+    lore.configure(settings.format(expected / 10))
+    with pytest.raises(LoreError, match="daily_cost"):
+        lore.run("consolidate", {"env": KEYS})
+    assert not answering.called
+
+    lore.configure(settings.format(2))
+    lore.run("consolidate", {"env": KEYS})
+    assert answering.called
