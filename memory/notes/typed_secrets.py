@@ -7,10 +7,11 @@ from contextlib import suppress
 from ...core.errors import ConfirmationNeededError
 from ...core.text import one_line
 from ...core.text.decoding import decode_saved
-from ...core.text.redact import mask_secrets, redact
+from ...core.text.redact import MASK, drop_private, mask_secrets, redact, secret_spans
 from .front_matter import BrokenFileError, parse_document
 from .learned_file import is_learned_path
 from .names import is_note_path
+from .note_file import read_note
 from .remote import FETCHED
 from .repository import Repository
 from .rewrite import rewrite_unpushed
@@ -32,8 +33,8 @@ class TypedSecrets:
         found = list(self._unsent(head, theirs)) if head else []
         current = {blob_id for _, blob_id in repository.tree(head if found else None).values()}
         replaced = {
-            blob_id: repository.text("hash-object", "-w", "--stdin", stdin=redact(text).encode())
-            for blob_id, _, text, _ in found
+            blob_id: repository.text("hash-object", "-w", "--stdin", stdin=_masked(path, content).encode())
+            for blob_id, path, content, _ in found
             if blob_id not in current
         }
         if replaced:
@@ -50,8 +51,8 @@ class TypedSecrets:
                 "the unsent history too. Or send it as typed (`pi-lore sync --yes`)?"
             )
 
-    def _unsent(self, head: str, theirs: str | None) -> Iterator[tuple[str, str, str, int]]:
-        """The id, path and text of each version that has a secret, and the number of the first line with one."""
+    def _unsent(self, head: str, theirs: str | None) -> Iterator[tuple[str, str, bytes, int]]:
+        """The id, path and content of each version that has a secret, and the number of the first line with one."""
         repository = self._repository
         listed = repository.run("rev-list", "--objects", head, "--not", f"--glob={FETCHED}/*").splitlines()
         named = (os.fsdecode(line).partition(" ") for line in listed)
@@ -67,7 +68,8 @@ class TypedSecrets:
                 sent = repository.run("cat-file", "blob", f"{theirs}:{path}", check=False)
                 lines -= set(_text(sent).splitlines())
             if lines:
-                yield blob_id, path, text, next((n for n, line in enumerate(text.splitlines(), 1) if line in lines), 1)
+                first = next((number for number, line in enumerate(text.splitlines(), 1) if line in lines), 1)
+                yield blob_id, path, content, first
             else:
                 self._clean.add(blob_id)
 
@@ -79,9 +81,28 @@ def _secret_lines(path: str, content: bytes) -> set[str]:
     if is_learned_path(path):
         return set(body.splitlines()) - set(mask_secrets(body).splitlines())
     # Mask front matter line by line, or a name such as `password` would take the next key for its value.
-    front_matter = set(text.splitlines()) - set(body.splitlines())
-    lines = set(body.splitlines()) - set(redact(body).splitlines())
-    return {line for line in lines if line.strip()} | {line for line in front_matter if mask_secrets(line) != line}
+    front_matter, values = set(text.splitlines()) - set(body.splitlines()), _secrets_in_front_matter(path, content)
+    lines = {line for line in front_matter if mask_secrets(line) != line or any(each in line for each in values)}
+    lines |= front_matter - set(drop_private(text).splitlines())
+    lines |= set(body.splitlines()) - set(redact(body).splitlines())
+    return {line for line in lines if line.strip()}
+
+
+def _secrets_in_front_matter(path: str, content: bytes) -> set[str]:
+    """As the note's reader finds them, since a secret's name may stand on an earlier line."""
+    texts: list[str] = []
+    with suppress(BrokenFileError):
+        note = read_note(path, parse_document(content), 0)
+        texts = [note.why, note.source or "", note.description, *note.properties]
+    values = (text[start:end] for text in texts for start, end in secret_spans(text))
+    return {line for value in values for line in value.splitlines() if line}
+
+
+def _masked(path: str, content: bytes) -> str:
+    text = _text(content)
+    for value in _secrets_in_front_matter(path, content):
+        text = text.replace(value, MASK)
+    return redact(text)
 
 
 def _text(content: bytes) -> str:

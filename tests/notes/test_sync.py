@@ -355,6 +355,26 @@ def test_a_typed_secret_is_held_back_until_it_is_taken_out(pair, remote, typed):
     assert_equal_and_settled(desk, laptop)
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "why: because <private>Hv7quartzM2x left</private>",
+        "password:\n  prod: Hv7quartzM2x",
+        "# <private>\nclient: Hv7quartzM2x\n# </private>",
+    ],
+)
+def test_what_is_hidden_in_front_matter_is_held_back_too(pair, remote, header):
+    desk, _ = pair
+    desk.notes.open()
+    file = desk.notes.root / "global/deploy.md"
+    file.write_text(f"---\n{header}\n---\nDeploy on Tuesdays.")
+    with pytest.raises(ConfirmationNeededError, match=r"global/deploy\.md line [23]"):
+        sync(desk)
+    file.write_text("Deploy on Fridays.")
+    sync(desk)
+    assert (b"Fridays" in all_objects(remote), b"Hv7quartzM2x" in all_objects(remote)) == (True, False)
+
+
 def test_a_secret_that_the_user_chose_to_send_is_not_asked_about_again(pair, remote):
     desk, _ = pair
     file = desk.notes.root / "global/deploy.md"
