@@ -146,7 +146,7 @@ class DirectModel:
         return self.provider.removesuffix("_chat").upper()
 
     def _price(self) -> Price:
-        listed = _listing(self._name)
+        listed = _providers_listing(self._name)
         read, written = (1e6 * (listed.get(f"{side}_cost_per_token") or 0) for side in ("input", "output"))
         thinks = bool(listed.get("supports_reasoning")) and _least_effort(self._name, listed) != "none"
         return Price(read, written, thinks)
@@ -219,6 +219,15 @@ def _listing(name: str) -> Mapping[str, Any]:
     """What litellm's table says of a model. Empty for one that is not in it."""
     table: dict[str, dict[str, Any]] = load_litellm().model_cost
     return table.get(name) or table.get(name.partition("/")[2]) or {}
+
+
+def _providers_listing(name: str) -> Mapping[str, Any]:
+    """Only this provider's entry has its price. A name may have a route in the middle, as `bedrock/converse/…` has."""
+    table: dict[str, dict[str, Any]] = load_litellm().model_cost
+    provider, *parts = name.split("/")
+    models = ["/".join(parts[first:]) for first in range(len(parts))]
+    entries = (table.get(key, {}) for model in models for key in (f"{provider}/{model}", model))
+    return next((entry for entry in entries if entry.get("litellm_provider", "").startswith(provider)), {})
 
 
 def _least_effort(name: str, listed: Mapping[str, Any]) -> str | None:

@@ -3,7 +3,9 @@
 import os
 
 import pytest
+from pi_lore.consolidation.models.through_litellm import DirectModel
 from pi_lore.core.errors import LoreError
+from pi_lore.core.settings.learning import LitellmModel
 
 from tests.support.learning import Lender, answer, fact, facts, pending, turn
 
@@ -132,3 +134,12 @@ def test_a_listed_price_is_in_the_estimate_and_stops_a_call_that_would_pass_the_
     lore.configure(settings.format(2))
     lore.run("consolidate", {"env": KEYS})
     assert answering.called
+
+
+def test_a_price_is_that_of_the_models_own_provider(lore):
+    def price(name):
+        return DirectModel(LitellmModel(model=name), {}, lore.store.settings.learning).route.price().input
+
+    haiku = "us.anthropic.claude-haiku-4-5-20251001-v1:0"
+    assert price(f"bedrock/converse/{haiku}") == price(f"bedrock/{haiku}") > 0
+    assert price("gpt-5") > price("github_copilot/gpt-5") == 0
