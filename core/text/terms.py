@@ -93,6 +93,11 @@ def is_alphanumeric(word: str) -> bool:
     return word.isalnum() or (not word.isascii() and bool(_ALPHANUMERIC.fullmatch(word)))
 
 
+def alphanumeric_runs(text: str) -> list[str]:
+    """Letters and digits with their marks, as written."""
+    return _ALPHANUMERIC.findall(text)
+
+
 def is_unspaced(word: str) -> bool:
     return not word.isascii() and bool(UNSPACED_RUN.match(word))
 

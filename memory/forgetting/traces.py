@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import regex
-
 from ...core.records.episode import LONGEST_TURN_SECONDS, Episode
 from ...core.records.fact import Fact
 from ...core.records.memory import Memory, MemoryT, full_text
 from ...core.records.note import Note
 from ...core.text.sentences import sentences, sentences_and_breaks
+from ...core.text.terms import alphanumeric_runs
 from ..facts.entities import spellings_of
 from ..facts.slots import related_subjects
 from ..facts.wording import (
@@ -36,7 +35,6 @@ _SHORTEST_LINE_CHARS = 9
 _FEWEST_TURN_WORDS = 3
 _SHARED_WORDS = 0.7
 _TOOL_TEXTS = ("target", "output", "error")
-_LETTERS_AND_DIGITS = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
 
 
 class Sentence(NamedTuple):
@@ -78,7 +76,7 @@ class Trace:
         """Lower-case words for a prefilter: any text that repeats the memory unprompted has one, ignoring accents."""
         texts = [spelling for value in self.values for spelling in spellings_of(value.text)]
         texts += [] if isinstance(self.memory, Episode) else [line for line, _, _ in self._lines]
-        return {max(_LETTERS_AND_DIGITS.findall(text.lower()), key=len, default="") for text in texts} - {""}
+        return {max(alphanumeric_runs(text.lower()), key=len, default="") for text in texts} - {""}
 
     def leads_to(self, other: Memory) -> bool:
         """Whether `other` taught this memory, was shown it, shares its session, or summarises turns from its time."""

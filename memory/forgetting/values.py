@@ -238,13 +238,13 @@ def values_in(text: str, *, only_unique: bool = False) -> list[TracedValue]:
     return [_in_sentence(candidate, found[candidate, sentence], sentence) for candidate, sentence in first]
 
 
-def without_unique_values(text: str) -> str:
-    """Without anything that would be redacted wherever it stands, if it were forgotten."""
+def without_rare_values(text: str) -> str:
+    """Without hosts, passwords and coined names, which tell something even with no sentence around them."""
 
     def kept(found: regex.Match[str]) -> str:
         value = found[0].strip(_PUNCTUATION)
-        is_unique = any(rarity_of(each) == "unique" or _is_host(each) for each in (value, value.lower()))
-        return " " if is_unique else found[0]
+        is_rare = any(rarity_of(each) in ("unique", "coined") or _is_host(each) for each in (value, value.lower()))
+        return " " if is_rare else found[0]
 
     return _CANDIDATE.sub(kept, text)
 

@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from itertools import accumulate, islice
 from typing import Any, cast
@@ -15,6 +16,7 @@ from ...core.errors import BadInputError
 from ...core.limits import MAX_NESTING
 from ...core.text import one_line
 from ...core.text.decoding import decode_saved
+from ...core.text.redact import split_private
 
 MAX_FRONT_MATTER_CHARS = 200_000
 _OPENING = re.compile(r"\A\s*---[ \t]*\n")
@@ -22,6 +24,7 @@ _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _LOOKS_LIKE_A_KEY = regex.compile(r"\s*[\w-]+[ \t]*:")
 _YAML_LINE = re.compile("[^\n\x85\u2028\u2029]*[\n\x85\u2028\u2029]?")
 _COMMENT = re.compile("#([^\n\x85\u2028\u2029]*)")
+_OPEN_COMMENT = re.compile(r"(?:^|\s)#")
 _FastLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT_KEYS = ("id", "name", "tags", "scope", "source", "links", "title", "description", "summary", "aliases")
 
@@ -36,6 +39,8 @@ class Document:
     body: str
     comments: dict[str, str] = field(default_factory=dict[str, str])
     """The front matter's comments without their `#`, a line each, by the folded key that they stand at or above."""
+    has_private_keys: bool = False
+    """Whether a `<private>` part covers values that do not hold its tags, and so would not look private alone."""
 
     def get(self, key: str) -> Any:
         """A field, whatever its letter case."""
@@ -64,8 +69,8 @@ def parse_document(data: bytes) -> Document:
         return Document({}, _trimmed(text))
     if not closing:
         raise BrokenFileError("has front matter that never ends. Close it with a line of ---.")
-    fields, comments = _load(header, first_line=opening.group().count("\n") + 1)
-    return Document(fields, _trimmed(text[closing.end() :]), comments)
+    front_matter = _load(header, first_line=opening.group().count("\n") + 1)
+    return replace(front_matter, body=_trimmed(text[closing.end() :]))
 
 
 def _trimmed(body: str) -> str:
@@ -74,7 +79,7 @@ def _trimmed(body: str) -> str:
     return body[indent.rfind("\n") + 1 :].rstrip()
 
 
-def _load(header: str, first_line: int) -> tuple[dict[Any, Any], dict[str, str]]:
+def _load(header: str, first_line: int) -> Document:
     if len(header) > MAX_FRONT_MATTER_CHARS:
         raise BrokenFileError(f"has over {MAX_FRONT_MATTER_CHARS:,} characters of front matter. Shorten it.")
     header = re.sub(r"(?m)^[\t\xa0]+", lambda indent: "  " * len(indent.group()), header)
@@ -85,14 +90,14 @@ def _load(header: str, first_line: int) -> tuple[dict[Any, Any], dict[str, str]]
         loader: Any = _FastLoader(header)
         node = loader.get_single_node()
         if node is None:
-            return {}, _comments(header, [])
+            return Document({}, "", _comments(header, []))
         if not isinstance(node, yaml.MappingNode):
             raise BrokenFileError("has front matter that is not `key: value` lines. Correct it.")
         for key, value in node.value:
             if fold_key(key.value) in _TEXT_KEYS:
                 _keep_as_text(value)
-        comments = _comments(header, [key for key, _ in node.value])
-        return loader.construct_document(node), comments
+        keys = [key for key, _ in node.value]
+        return Document(loader.construct_document(node), "", _comments(header, keys), _has_private_keys(header, keys))
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise BrokenFileError(f"has invalid YAML near line {line} ({error.problem}). Correct it.") from error
@@ -125,6 +130,21 @@ def _comments(header: str, keys: list[Any]) -> dict[str, str]:
         number = bisect_right(starts, comment.start()) - (not is_above)
         by_key.setdefault(names[max(number, 0)], []).append(comment[1])
     return {name: "\n".join(texts) for name, texts in by_key.items()}
+
+
+def _has_private_keys(header: str, keys: list[Any]) -> bool:
+    """A part may run on to the next key, or start in a comment and run on to any value."""
+    parts = split_private(header)
+    edges = list(accumulate(map(len, parts)))
+    for start, end in zip(edges[::2], edges[1::2], strict=False):
+        before = header[:start].split("\n")
+        later_lines = range(len(before), len(before) + header.count("\n", start, end))
+        covered: Iterable[Any] = keys
+        if _OPEN_COMMENT.search(before[-1]):
+            covered = (each for each in cast("Any", yaml).parse(header, Loader=_FastLoader) if hasattr(each, "value"))
+        if any(each.start_mark.line in later_lines for each in covered):
+            return True
+    return False
 
 
 def _check_shape(header: str) -> None:

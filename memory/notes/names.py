@@ -9,8 +9,8 @@ import regex
 from ...core.errors import BadInputError
 from ...core.records.base import hash_id
 from ...core.text import one_line
-from ...core.text.terms import letters
-from ..forgetting.values import without_unique_values
+from ...core.text.terms import alphanumeric_runs, letters
+from ..forgetting.values import without_rare_values
 
 NOTE_FOLDERS = ("global", "projects")
 MAX_NAME_PARTS = 3
@@ -62,10 +62,8 @@ def label(scope: str, name: str) -> str:
 
 def name_from_text(text: str) -> str:
     """A name is a path and cannot be redacted later, so it leaves out values such as hosts."""
-    text = without_unique_values(text[:2000])
-    words = regex.findall(
-        r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*", unicodedata.normalize("NFC", text[:400]).lower().replace("'", "")
-    )
+    text = without_rare_values(text[:2000])
+    words = alphanumeric_runs(unicodedata.normalize("NFC", text[:400]).lower().replace("'", ""))
     return _shortened("-".join(words[:_WORDS_IN_A_NAME])).strip("-") or "note"
 
 

@@ -11,7 +11,7 @@ from ...core.records.base import scope_owner
 from ...core.records.lesson import Cues
 from ...core.records.note import Note
 from ...core.text import one_line, well_formed
-from ...core.text.redact import drop_private, mask_secrets
+from ...core.text.redact import drop_private, mask_secrets, split_private
 from . import names
 from .front_matter import BrokenFileError, Document, fold_key, read_time, write_time
 
@@ -42,6 +42,8 @@ def read_note(path: str, document: Document, modified: float) -> Note:
     """What the front matter leaves out comes from the path, and from the time when the file was `modified`."""
     if len(document.body) > MAX_NOTE_CHARS:
         raise BrokenFileError(f"has over {MAX_NOTE_CHARS:,} characters. Split it.")
+    if document.has_private_keys:
+        raise BrokenFileError("has a <private> part that runs over other keys. Open and close it inside each value.")
     scope, name = names.place_of(path)
     if document.get("scope") is not None:
         scope = _read_scope(document.get("scope"))
@@ -149,7 +151,9 @@ def _read_list(document: Document, key: str) -> tuple[str, ...]:
 
 
 def tidy_list(items: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(well_formed(item.strip()) for item in items if item.strip()))
+    """Without blanks, and without repeats unless one of them could be a `<private>` tag."""
+    kept = [well_formed(item.strip()) for item in items if item.strip()]
+    return tuple(kept if len(split_private("\n".join(kept))) > 1 else dict.fromkeys(kept))
 
 
 def _read_importance(value: Any) -> float:

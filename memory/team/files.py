@@ -128,7 +128,7 @@ def write_lesson(root: Path, lesson: Fact | Note, author: str, today: str) -> st
     }
     is_standing = lesson.standing or lesson.category == "preference" or (isinstance(lesson, Note) and not lesson.cues)
     fields = {key: value for key, value in fields.items() if value} | {"standing": is_standing}
-    words = re.findall(r"[a-z0-9]{1,16}", plain(lesson.text))[:_NAME_WORDS]
+    words = re.findall(r"[a-z0-9]{1,16}", plain(lesson.text))[:_NAME_WORDS]  # ASCII, for every teammate's disk
     path = f"{FOLDER}/{'-'.join(words or ['lesson'])}-{secrets.token_hex(4)}.md"
     lessons_folder(root).mkdir(parents=True, exist_ok=True)
     with (root / path).open("xb") as file:

@@ -216,7 +216,8 @@ TOKEN = "ghp_" + "R8x2kQ9mZ4vL7nB1cT6yH3jW5sD0fG8aE2uP"
         (f"hosts: {{{HOST}: true}}", "Body."),
         (f"keys: {{{TOKEN}: ci}}", "[secret]: ci"),
         ("password: {prod: Hv7quartzM2x}", "password: [secret]"),
-        ("# <private>\n# Gail\nx: 1\n# Hank\n# </private>\ny: 2", "y: 2"),
+        ("x: 1\n# <private>\n# Gail\n# </private>\ny: 2", "y: 2"),
+        ("tags: ops <private> Finn </private> db <private> Gail </private>", "- ops\n- db\n"),
         ("people: [Jo, <private>Dana, Erin</private>]", "people: Jo"),
         ("name: runbook <private>Dana</private>", "name: runbook\n"),
         (FRONT_MATTER.strip("-\n"), "why: 'since DB_PW=[secret] '"),
@@ -228,6 +229,30 @@ def test_an_export_has_only_what_is_shown_of_front_matter_that_hides_anything(lo
     text = exported(lore)
     assert [hidden for hidden in (*HIDDEN, TOKEN) if hidden in text] == []
     assert shown in text
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "# <private>\nclient: Dana\n# </private>",
+        "client: Jo <private>\nboss: Dana</private>",
+        "people:\n- Jo  # <private>\n- Dana\n# </private>",
+    ],
+)
+def test_a_private_part_that_runs_over_other_keys_is_named_and_not_read(lore, file, header):
+    file.write_text(f"---\n{header}\n---\nBody.")
+    assert lore.run("export").notes == 0
+    assert "inside each value" in lore.store.journal.notes.problems()["global/runbook.md"]
+    file.write_text("---\npeople:\n- Jo <private>\n- Dana</private>\n---\nBody.")
+    assert lore.read(lore.run("note-read", name="runbook", scope="global").id).properties == ("people: Jo",)
+
+
+def test_an_edit_keeps_every_private_tag_of_a_list(lore, file):
+    tags = "ops <private> Finn </private> db <private> Gail </private>"
+    file.write_text(f"---\ntags: {tags}\n---\nBody.")
+    edit(lore, "Two.")
+    assert as_typed(file)[2] == tuple(tags.split())
+    assert lore.run("note-read", name="runbook", scope="global").tags == ["ops", "db"]
 
 
 def test_an_export_copies_front_matter_that_hides_nothing(lore, file):
@@ -274,7 +299,7 @@ def test_an_erase_finds_the_copies_of_a_note_with_another_programs_id(lore, file
     assert not copy.exists() and "walrus" not in repository.text("log", "-p")
 
 
-@pytest.mark.parametrize("value", [HOST, HOST.upper(), "10.4.7.21", "billing.acme.com", "jo@acme.com"])
-def test_an_automatic_name_leaves_out_a_value_that_is_one_of_a_kind(lore, value):
+@pytest.mark.parametrize("value", [HOST, HOST.upper(), "10.4.7.21", "billing.acme.com", "jo@acme.com", "kestrel-07"])
+def test_an_automatic_name_leaves_out_a_rare_value(lore, value):
     note = lore.read(lore.run("remember", text=f"Reach {value}, on port 5432, by VPN").id)
     assert (note.name, value in note.text) == ("reach-on-port-5432-by-vpn", True)
