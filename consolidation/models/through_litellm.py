@@ -227,7 +227,8 @@ def _providers_listing(name: str) -> Mapping[str, Any]:
     provider, *parts = name.split("/")
     models = ["/".join(parts[first:]) for first in range(len(parts))]
     entries = (table.get(key, {}) for model in models for key in (f"{provider}/{model}", model))
-    return next((entry for entry in entries if entry.get("litellm_provider", "").startswith(provider)), {})
+    own = [entry for entry in entries if entry.get("litellm_provider", "").startswith(provider)]
+    return own[0] if own else {}
 
 
 def _least_effort(name: str, listed: Mapping[str, Any]) -> str | None:
