@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from itertools import accumulate, islice
@@ -86,18 +85,19 @@ def _load(header: str, first_line: int) -> Document:
     header = regex.sub(r"(?m)^([ \w-]+:)\xa0", r"\1 ", header)
     header = re.sub(r"(?mi)^(tags[ \t]*:[ \t]*)(#\w[^'\n]*)$", r"\1'\2'", header)
     try:
-        _check_shape(header)
+        scalars = _checked_scalars(header)
         loader: Any = _FastLoader(header)
         node = loader.get_single_node()
         if node is None:
-            return Document({}, "", _comments(header, []))
+            return Document({}, "", _comments(header, [], scalars))
         if not isinstance(node, yaml.MappingNode):
             raise BrokenFileError("has front matter that is not `key: value` lines. Correct it.")
         for key, value in node.value:
             if fold_key(key.value) in _TEXT_KEYS:
                 _keep_as_text(value)
         keys = [key for key, _ in node.value]
-        return Document(loader.construct_document(node), "", _comments(header, keys), _has_private_keys(header, keys))
+        comments = _comments(header, keys, scalars)
+        return Document(loader.construct_document(node), "", comments, _has_private_keys(header, keys, scalars))
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise BrokenFileError(f"has invalid YAML near line {line} ({error.problem}). Correct it.") from error
@@ -105,7 +105,7 @@ def _load(header: str, first_line: int) -> Document:
         raise BrokenFileError(f"has invalid YAML ({one_line(str(error))}). Correct it.") from error
 
 
-def _comments(header: str, keys: list[Any]) -> dict[str, str]:
+def _comments(header: str, keys: list[Any], scalars: list[Any]) -> dict[str, str]:
     """The parser skips comments, so they are found as the `#` that no value covers."""
     if "#" not in header:
         return {}
@@ -116,12 +116,11 @@ def _comments(header: str, keys: list[Any]) -> dict[str, str]:
 
     found: list[re.Match[str]] = []
     position = 0
-    for event in cast("Any", yaml).parse(header, Loader=_FastLoader):
-        if hasattr(event, "value"):
-            # A block of text starts on the line after its `|`, which may have a comment.
-            start = lines[int(event.start_mark.line) + 1] if event.style in ("|", ">") else offset(event.start_mark)
-            found += _COMMENT.finditer(header, position, start)
-            position = offset(event.end_mark)
+    for scalar in scalars:
+        # A block of text starts on the line after its `|`, which may have a comment.
+        start = lines[int(scalar.start_mark.line) + 1] if scalar.style in ("|", ">") else offset(scalar.start_mark)
+        found += _COMMENT.finditer(header, position, start)
+        position = offset(scalar.end_mark)
     found += _COMMENT.finditer(header, position)
     starts, names = [offset(key.start_mark) for key in keys], [*(fold_key(key.value) for key in keys), ""]
     by_key: dict[str, list[str]] = {}
@@ -132,30 +131,31 @@ def _comments(header: str, keys: list[Any]) -> dict[str, str]:
     return {name: "\n".join(texts) for name, texts in by_key.items()}
 
 
-def _has_private_keys(header: str, keys: list[Any]) -> bool:
+def _has_private_keys(header: str, keys: list[Any], scalars: list[Any]) -> bool:
     """A part may run on to the next key, or start in a comment and run on to any value."""
     parts = split_private(header)
     edges = list(accumulate(map(len, parts)))
     for start, end in zip(edges[::2], edges[1::2], strict=False):
         before = header[:start].split("\n")
         later_lines = range(len(before), len(before) + header.count("\n", start, end))
-        covered: Iterable[Any] = keys
-        if _OPEN_COMMENT.search(before[-1]):
-            covered = (each for each in cast("Any", yaml).parse(header, Loader=_FastLoader) if hasattr(each, "value"))
+        covered = scalars if _OPEN_COMMENT.search(before[-1]) else keys
         if any(each.start_mark.line in later_lines for each in covered):
             return True
     return False
 
 
-def _check_shape(header: str) -> None:
-    """Aliases can expand a few lines into gigabytes, and deep nesting overflows the parser's stack."""
-    depth = 0
+def _checked_scalars(header: str) -> list[Any]:
+    """Every key and value. Aliases can expand a few lines into gigabytes, and deep nesting overflows the parser."""
+    depth, scalars = 0, list[Any]()
     for event in cast("Any", yaml).parse(header, Loader=_FastLoader):
         if isinstance(event, yaml.AliasEvent):
             raise BrokenFileError("uses a YAML alias (*name). Write the value out, or put it in quotes.")
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_NESTING:
             raise BrokenFileError(f"has front matter nested over {MAX_NESTING} deep. Flatten it.")
+        if isinstance(event, yaml.ScalarEvent):
+            scalars.append(event)
+    return scalars
 
 
 def _keep_as_text(node: Any) -> None:

@@ -8,7 +8,7 @@ from ...core.errors import ConfirmationNeededError
 from ...core.text import one_line
 from ...core.text.decoding import decode_saved
 from ...core.text.redact import MASK, drop_private, mask_secrets, redact, secret_spans
-from .front_matter import BrokenFileError, parse_document
+from .front_matter import BrokenFileError, Document, parse_document
 from .learned_file import is_learned_path
 from .names import is_note_path
 from .note_file import read_note
@@ -75,24 +75,23 @@ class TypedSecrets:
 
 
 def _secret_lines(path: str, content: bytes) -> set[str]:
-    body = text = _text(content)
-    with suppress(BrokenFileError):
-        body = parse_document(content).body
+    text, document = _text(content), _document(content)
+    body = document.body
     if is_learned_path(path):
         return set(body.splitlines()) - set(mask_secrets(body).splitlines())
     # Mask front matter line by line, or a name such as `password` would take the next key for its value.
-    front_matter, values = set(text.splitlines()) - set(body.splitlines()), _secrets_in_front_matter(path, content)
+    front_matter, values = set(text.splitlines()) - set(body.splitlines()), _secrets_in_front_matter(path, document)
     lines = {line for line in front_matter if mask_secrets(line) != line or any(each in line for each in values)}
     lines |= front_matter - set(drop_private(text).splitlines())
     lines |= set(body.splitlines()) - set(redact(body).splitlines())
     return {line for line in lines if line.strip()}
 
 
-def _secrets_in_front_matter(path: str, content: bytes) -> set[str]:
+def _secrets_in_front_matter(path: str, document: Document) -> set[str]:
     """As the note's reader finds them, since a secret's name may stand on an earlier line."""
     texts: list[str] = []
     with suppress(BrokenFileError):
-        note = read_note(path, parse_document(content), 0)
+        note = read_note(path, document, 0)
         texts = [note.why, note.source or "", note.description, *note.properties]
     values = (text[start:end] for text in texts for start, end in secret_spans(text))
     return {line for value in values for line in value.splitlines() if line}
@@ -100,9 +99,17 @@ def _secrets_in_front_matter(path: str, content: bytes) -> set[str]:
 
 def _masked(path: str, content: bytes) -> str:
     text = _text(content)
-    for value in _secrets_in_front_matter(path, content):
+    for value in _secrets_in_front_matter(path, _document(content)):
         text = text.replace(value, MASK)
     return redact(text)
+
+
+def _document(content: bytes) -> Document:
+    """A file that cannot be parsed is all body."""
+    try:
+        return parse_document(content)
+    except BrokenFileError:
+        return Document({}, _text(content))
 
 
 def _text(content: bytes) -> str:
