@@ -76,7 +76,7 @@ def test_a_prompt_in_an_indic_script_finds_only_what_it_is_about(lore):
 
 
 @pytest.mark.parametrize(("value", "repeated"), [("الخادم", "الخَادِم"), ("الخَادِم", "الخادم"), ("Zürich", DECOMPOSED)])
-def test_a_forgotten_value_is_blanked_whatever_its_marks(lore, value, repeated):
+def test_a_forgotten_value_is_redacted_whatever_its_marks(lore, value, repeated):
     fact = teach(lore, "billing api", "host", value, at=1_700_000_000).fact
     turn = lore.add_episode("Where is it?", f"The billing api host is {repeated}. Done.", at=1_700_000_100)
     lore.run("forget", id=fact.id)

@@ -120,6 +120,8 @@ def test_the_users_next_sessions_are_theirs_while_a_child_works_on(pi, project):
 
 
 def test_children_have_memory_off_with_their_parent(pi, cli, project):
+    # A late catch-up could store the child's task before the switch. The import at the end reads the same files.
+    pi.configure("[capture]\ncatch_up = false")
     cli.run("remember", FACT)
     released = threading.Event()
     pi.model.say(Answer("Watched.", hold=released))

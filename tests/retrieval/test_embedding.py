@@ -16,7 +16,7 @@ from pi_lore.memory.retrieval.question import Question
 from pi_lore.memory.retrieval.search import search
 from pi_lore.memory.retrieval.types import Query
 
-from tests.retrieval.test_index import column
+from tests.retrieval.test_index import column, table
 from tests.support.lore import wait_for
 
 HOST = "http://127.0.0.1:9/v1"
@@ -110,7 +110,12 @@ def test_a_new_model_embeds_again_in_the_background_while_recall_stays_up(lore, 
     query = Query(Question("photos", 0), lore.call().project)
     assert [(hit.memory, hit.cosine) for hit in search(lore.call().memories, query).hits] == [(everyday[5], None)]
     host.open.set()
-    wait_for(lambda: column(lore, "model") == ["openai/small"] * len(everyday), "the new vectors")
+
+    def models():
+        """The column is missing for a moment, between its removal and its return."""
+        return [row.get("model") for row in table(lore).to_arrow().to_pylist()]
+
+    wait_for(lambda: models() == ["openai/small"] * len(everyday), "the new vectors")
     assert [(hit.memory, round(hit.cosine)) for hit in find("an image")] == [(everyday[5], 1)]
 
 
